@@ -1,0 +1,38 @@
+"""Track reinforcement-learning experiments: `init` starts a run, `Api` reads results back.
+
+Names are loaded on first use, so that importing the package costs next to nothing.
+"""
+
+TYPE_CHECKING = False  # importing `typing` would take longer than the rest of this package
+
+if TYPE_CHECKING:
+    from rewardboard.api import Api
+    from rewardboard.errors import RewardboardError
+    from rewardboard.run import Run
+    from rewardboard.tracking import attach, finish, init, log
+
+__version__ = "0.1.0"
+__all__ = ["Api", "RewardboardError", "Run", "attach", "finish", "init", "log"]
+
+_MODULES = {
+    "Api": "api",
+    "RewardboardError": "errors",
+    "Run": "run",
+    "attach": "tracking",
+    "finish": "tracking",
+    "init": "tracking",
+    "log": "tracking",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'rewardboard' has no attribute {name!r}")
+    from importlib import import_module
+
+    value = globals()[name] = getattr(import_module(f"rewardboard.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,21 @@
+"""The largest inputs that Rewardboard accepts, set above what users really bring."""
+
+KIB = 1 << 10
+MIB = 1 << 20
+GIB = 1 << 30
+
+REQUEST_BYTES = 32 * MIB
+UPLOAD_BYTES = 16 * GIB
+UNPACKED_BYTES = 16 * GIB
+
+CONFIG_BYTES = 1 * MIB
+CONFIG_DEPTH = 32
+NAME_LENGTH = 256
+KEY_LENGTH = 512
+KEYS_PER_RUN = 10_000
+WARNINGS_PER_RUN = 200
+
+EPISODES = 10_000
+BUCKETS = 20_000
+RUNS_PER_CHART = 1_000
+GRID_RUNS = 1_000

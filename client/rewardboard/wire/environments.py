@@ -1,0 +1,32 @@
+"""How an environment is built: enough to repeat, in evaluation, what the agent saw in training."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class AtariSpec:
+    """The preprocessing of Mnih et al. (2015). Clipping and per-life episodes are for training."""
+
+    noop_max: int = 30
+    frame_skip: int = 4
+    screen_size: int = 84
+    terminal_on_life_loss: bool = True
+    clip_reward: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class WrapperSpec:
+    """A wrapper by its name in the worker's table. Never an import path."""
+
+    name: str
+    kwargs: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvSpec:
+    id: str
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    atari: AtariSpec | None = None
+    wrappers: list[WrapperSpec] = field(default_factory=list)
+    frame_stack: int = 1

@@ -1,0 +1,93 @@
+"""Evaluations of a checkpoint, with their episodes."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from annotated_types import Interval
+
+from rewardboard import limits
+from rewardboard.wire.fields import MAX_STEP, Name, Seed
+
+EvaluationStatus = Literal["queued", "running", "finished", "failed", "cancelled"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluationRequest:
+    episodes: Annotated[int, Interval(ge=1, le=limits.EPISODES)] = 10
+    seed: Seed = 0
+    """Episode i is played with seed + i."""
+    deterministic: bool = True
+    videos: Annotated[int, Interval(ge=0, le=limits.EPISODES)] = 0
+    """How many of the first episodes are recorded."""
+    max_steps: Annotated[int, Interval(ge=1, le=MAX_STEP)] | None = None
+    env: Name | None = None
+    device: Name = "cpu"
+    options: dict[Name, Name] = field(default_factory=dict)
+    """What the checkpoint does not record, such as {"activation": "relu"}."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """How an evaluation was really played, and what each episode scored."""
+
+    env: str
+    wrappers: dict[str, Any] = field(default_factory=dict)
+    device: str
+    checkpoint_devices: list[str] = field(default_factory=list)
+    max_steps: int | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    assumptions: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    returns: list[float]
+    lengths: list[int]
+    truncated: list[bool]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """Statistics over episodes. `std` divides by the count; quartiles interpolate linearly."""
+
+    count: int
+    mean: float
+    std: float
+    min: float
+    q25: float
+    median: float
+    q75: float
+    max: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    id: str
+    run: str
+    checkpoint: str | None
+    step: int | None
+    request: EvaluationRequest
+    status: EvaluationStatus
+    job: str | None = None
+    """None for the evaluations that are made during training."""
+    error: str | None = None
+    outcome: Outcome | None = None
+    returns: Summary | None = None
+    lengths: Summary | None = None
+    created: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episode:
+    """One episode, from an evaluation or from `Run.log_episode`. Its steps are in a `Trace`."""
+
+    id: str
+    run: str
+    evaluation: str | None = None
+    index: int = 0
+    step: int | None = None
+    """The training step that the agent had reached."""
+    seed: int | None = None
+    episode_return: float
+    length: int
+    truncated: bool = False
+    video: str | None = None
+    """A file id. In recorded evaluations, frame n shows the state in which action n is taken."""
+    created: int

@@ -1,0 +1,28 @@
+"""Field types that several records share."""
+
+import os
+import time
+from typing import Annotated
+
+from annotated_types import Interval, Len
+
+from rewardboard import limits
+
+MAX_STEP = 2**63 - 1
+
+Step = Annotated[int, Interval(ge=-MAX_STEP - 1, le=MAX_STEP)]
+Name = Annotated[str, Len(1, limits.NAME_LENGTH)]
+Key = Annotated[str, Len(1, limits.KEY_LENGTH)]
+Seed = Annotated[int, Interval(ge=0, le=2**32 - 1)]
+
+ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+
+
+def new_id() -> str:
+    """A fresh record id. It does not touch `random`, which training code has usually seeded."""
+    return os.urandom(6).hex()
+
+
+def now() -> int:
+    """Milliseconds since the Unix epoch."""
+    return time.time_ns() // 1_000_000

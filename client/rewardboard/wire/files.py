@@ -1,0 +1,51 @@
+"""Files that belong to a run. Their bytes are stored once, under their SHA-256 digest."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+FileKind = Literal["video", "table", "other"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blob:
+    digest: str
+    size: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Video:
+    """What the server found in a video file."""
+
+    state: Literal["ready", "converting", "unreadable"]
+    playable: Blob | None = None
+    """A copy that browsers can play, where they cannot play the original."""
+    problem: str | None = None
+    frames: int | None = None
+    fps: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class File:
+    id: str
+    run: str
+    name: str
+    kind: FileKind
+    blob: Blob
+    step: int | None = None
+    video: Video | None = None
+    created: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint:
+    """A saved agent with its side files, keyed by their paths within one folder."""
+
+    id: str
+    run: str
+    name: str
+    entry: str
+    """The path to open: one of `files`, or '.' where the folder itself is the checkpoint."""
+    files: dict[str, Blob] = field(default_factory=dict)
+    step: int | None = None
+    env: str | None = None
+    created: int

@@ -1,0 +1,104 @@
+"""A run: one agent trained once, with one seed."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from annotated_types import MaxLen
+
+from rewardboard.wire.fields import Key, Name
+
+RunStatus = Literal["queued", "running", "finished", "failed", "cancelled", "crashed"]
+Role = Literal["return", "length", "eval_return"]
+
+DEFAULT_PROJECT = "default"
+
+# The series that Rewardboard's own jobs and integrations write.
+REWARD = "reward"
+EPISODE_RETURN = "episode/return"
+EPISODE_LENGTH = "episode/length"
+EVAL_RETURN = "eval/return"
+
+DEFAULT_ROLES: dict[Role, str] = {
+    "return": EPISODE_RETURN,
+    "length": EPISODE_LENGTH,
+    "eval_return": EVAL_RETURN,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LastPoint:
+    """The point of a series with the highest step, leaving out replaced ones."""
+
+    step: int
+    value: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunInfo:
+    id: str
+    project: str = DEFAULT_PROJECT
+    name: str
+    status: RunStatus = "running"
+    error: str | None = None
+    """Why the run failed or crashed."""
+    config: dict[str, Any] = field(default_factory=dict)
+    seed: int | None = None
+    env: str | None = None
+    device: str | None = None
+    """The device that was really used, as its machine names it, such as 'cuda:1'."""
+    source: str = "script"
+    """Where the run came from: 'script', 'worker', 'upload' or an imported library's name."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """Facts that are not settings: library versions, host, command, git commit."""
+    roles: dict[Role, str] = field(default_factory=dict)
+    """Which series hold the episode return, the episode length and the evaluation return."""
+    keys: list[str] = field(default_factory=list)
+    last: dict[str, LastPoint] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    note: str = ""
+    archived: bool = False
+    deleted: int | None = None
+    """When the run was put in the bin, from where it can be restored."""
+    job: str | None = None
+    """The job that trains this run and decides its status."""
+    created: int
+    ended: int | None = None
+    updated: int
+    revision: int = 0
+    """Grows whenever the run, or anything that belongs to it, changes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunChange:
+    """Fields to set on a run. None leaves a field alone; dictionaries are merged key by key."""
+
+    project: Name | None = None
+    name: Name | None = None
+    config: dict[str, Any] | None = None
+    seed: int | None = None
+    env: Name | None = None
+    device: Name | None = None
+    source: Name | None = None
+    details: dict[str, Any] | None = None
+    roles: dict[Role, Key] | None = None
+    tags: Annotated[list[Name], MaxLen(100)] | None = None
+    note: Annotated[str, MaxLen(100_000)] | None = None
+    archived: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConsoleText:
+    """A stretch of console output. Pass `cursor` as `after` to get what follows it."""
+
+    text: str
+    cursor: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    """Revisions of the runs and jobs that changed lately. Pass `cursor` as the next `since`."""
+
+    cursor: int
+    runs: dict[str, int]
+    jobs: dict[str, int]

@@ -1,0 +1,70 @@
+"""Series as they are read back: every point, a chart of one run, or a band over several."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+import numpy as np
+from annotated_types import Interval, Len
+
+from rewardboard import limits
+from rewardboard.wire.fields import Key, Step
+
+POINT = np.dtype([("step", "<i8"), ("value", "<f8"), ("time", "<i8")])
+"""The points route streams these rows with nothing between them."""
+
+Axis = Literal["steps", "episodes", "time"]
+"""Episodes count the points of the run's return series; time is milliseconds since its start."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeriesQuery:
+    runs: Annotated[list[str], Len(1, limits.RUNS_PER_CHART)]
+    key: Key
+    """A series name, or a role written as '@return', '@length' or '@eval_return'."""
+    buckets: Annotated[int, Interval(ge=1, le=limits.BUCKETS)] = 1000
+    start: Step | None = None
+    stop: Step | None = None
+    """Both ends are included, and are in the units of `axis`."""
+    axis: Axis = "steps"
+    smoothing: Annotated[float, Interval(ge=0, le=1)] = 0.0
+    """The width of a moving mean as a share of the whole series, whatever the zoom."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BandQuery(SeriesQuery):
+    center: Literal["mean", "median", "iqm"] = "mean"
+    spread: Literal["interval", "stderr", "std", "range"] = "interval"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NonFinite:
+    """NaN or infinite points in one bucket: how many, and the first of them."""
+
+    step: int
+    value: float
+    count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChartData:
+    """One row for each bucket that holds finite points. With few points, each is its own row."""
+
+    run: str
+    key: str
+    steps: list[int]
+    mean: list[float]
+    low: list[float]
+    high: list[float]
+    count: list[int]
+    non_finite: list[NonFinite] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BandData:
+    """Runs on a common grid, each counting once. Where n is 1, low and high equal the center."""
+
+    steps: list[int]
+    center: list[float]
+    low: list[float]
+    high: list[float]
+    n: list[int]

@@ -1,0 +1,1 @@
+"""Versioned changes to the database schema."""

@@ -1,0 +1,80 @@
+"""What every database promises. Rules are written once, above this narrow interface.
+
+Each call is atomic for one record, visible to every server once it returns, and safe from any
+thread. Nothing spans records: a standalone MongoDB has no transactions. A database that cannot be
+reached raises `Unavailable`, and works again when it returns.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Protocol, TypeVar
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Table(Generic[R]):
+    """Frozen dataclasses of one type, each with a unique text `id`.
+
+    The fields named in `columns` (int, float, bool, str or bytes, perhaps None) can be searched
+    and sorted. The others are kept together as JSON text, so adding one needs no migration.
+    """
+
+    name: str
+    record: type[R]
+    columns: tuple[str, ...] = ()
+    indexes: tuple[tuple[str, ...], ...] = ()
+
+
+@dataclass(frozen=True)
+class Between:
+    """Matches `low <= value <= high`. An end that is None is open."""
+
+    low: int | str | None = None
+    high: int | str | None = None
+
+
+Where = Mapping[str, Any]
+"""Column to a value (None included), a `Between`, or a list of values of which any may match."""
+
+
+class Store(Protocol):
+    def insert(self, table: Table[R], record: R) -> bool:
+        """Add a record. False, and no change, when its id is taken."""
+
+    def insert_many(self, table: Table[R], records: Iterable[R]) -> None:
+        """Add the records whose ids are free. Only each single record is atomic."""
+
+    def get(self, table: Table[R], id: str) -> R | None: ...
+
+    def find(
+        self, table: Table[R], where: Where, *, order: Sequence[str] = (), limit: int | None = None
+    ) -> list[R]:
+        """Matching records. `order` names columns, with '-' before those that descend."""
+
+    def swap(self, table: Table[R], record: R, expected: Where) -> bool:
+        """Replace the record of the same id, if the stored one matches `expected`."""
+
+    def delete(self, table: Table[R], where: Where) -> int:
+        """Remove matching records, and say how many there were."""
+
+    def close(self) -> None: ...
+
+
+def update(store: Store, table: Table[R], id: str, change: Callable[[R], R]) -> R | None:
+    """Apply `change` to a record that has a `revision` column, starting over after a race.
+
+    `change` may run several times, and returns its argument to leave the record as it is.
+    The result is the stored record, or None when there is none.
+    """
+    while True:
+        old: Any = store.get(table, id)
+        if old is None:
+            return None
+        new: Any = change(old)
+        if new is not old:
+            new = replace(new, revision=old.revision + 1)
+            if not store.swap(table, new, {"revision": old.revision}):
+                continue
+        stored: R = new
+        return stored

@@ -1,0 +1,1 @@
+"""The Rewardboard worker: takes jobs from a server and runs each on its device."""
