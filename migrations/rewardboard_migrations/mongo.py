@@ -1,0 +1,11 @@
+"""MongoDB's schema steps. Collections and their indexes appear on first use, and need none."""
+
+from typing import Any
+
+from pymongo.database import Database
+
+
+def index_blobs(database: Database[dict[str, Any]]) -> None:
+    """GridFS makes these itself only when it finds its collections empty, which is a race."""
+    database["blobs.files"].create_index(["filename", "uploadDate"])
+    database["blobs.chunks"].create_index(["files_id", "n"], unique=True)

@@ -1,0 +1,141 @@
+"""The store on MongoDB: a collection for each table. A standalone server is enough."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pymongo
+from pymongo.collection import Collection
+from pymongo.errors import BulkWriteError, DuplicateKeyError, PyMongoError
+
+import rewardboard_migrations
+from rewardboard_server.store import urls
+from rewardboard_server.store.base import Between, R, Table, Where
+from rewardboard_server.store.rows import BODY, layout_of, to_column
+
+Document = dict[str, Any]
+
+_DUPLICATE_KEY = 11000
+_DEFAULTS = {"serverSelectionTimeoutMS": 5000, "connectTimeoutMS": 5000, "socketTimeoutMS": 120_000}
+
+
+class MongoStore:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._collections: dict[str, Collection[Document]] = {}
+        options: dict[str, Any] = {
+            name: value for name, value in _DEFAULTS.items() if name.lower() not in url.lower()
+        }
+        try:
+            self._client: pymongo.MongoClient[Document] = pymongo.MongoClient(url, **options)
+        except (PyMongoError, ValueError) as error:
+            raise urls.unavailable(url, error) from None
+        self.database = self._client.get_default_database("rewardboard")
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    def insert(self, table: Table[R], record: R) -> bool:
+        with self.reaching():
+            try:
+                self._collection(table).insert_one(_document(table, record))
+            except DuplicateKeyError:
+                return False
+        return True
+
+    def insert_many(self, table: Table[R], records: Iterable[R]) -> None:
+        if documents := [_document(table, record) for record in records]:
+            with self.reaching():
+                try:
+                    self._collection(table).insert_many(documents, ordered=False)
+                except BulkWriteError as error:
+                    codes = {failure["code"] for failure in error.details["writeErrors"]}
+                    if codes != {_DUPLICATE_KEY} or error.details["writeConcernErrors"]:
+                        raise
+
+    def get(self, table: Table[R], id: str) -> R | None:
+        return next(iter(self.find(table, {"id": id}, limit=1)), None)
+
+    def find(
+        self, table: Table[R], where: Where, *, order: Sequence[str] = (), limit: int | None = None
+    ) -> list[R]:
+        if limit == 0:
+            return []
+        sort = [(_field(name.removeprefix("-")), -1 if name[0] == "-" else 1) for name in order]
+        query = _query(table, where)
+        with self.reaching():
+            found = self._collection(table).find(
+                query, sort=sort or None, limit=limit or 0, batch_size=10_000
+            )
+            documents = list(found)
+        layout = layout_of(table)
+        names = [*map(_field, layout.columns), BODY]
+        return [layout.from_row([document.get(name) for name in names]) for document in documents]
+
+    def swap(self, table: Table[R], record: R, expected: Where) -> bool:
+        document = _document(table, record)
+        query = {"$and": [{"_id": document["_id"]}, _query(table, expected)]}
+        with self.reaching():
+            return self._collection(table).replace_one(query, document).matched_count == 1
+
+    def delete(self, table: Table[R], where: Where) -> int:
+        query = _query(table, where)
+        with self.reaching():
+            return self._collection(table).delete_many(query).deleted_count
+
+    def close(self) -> None:
+        self._client.close()
+
+    @contextmanager
+    def reaching(self) -> Iterator[None]:
+        """Report the driver's failures within the block as `Unavailable`."""
+        try:
+            yield
+        except PyMongoError as error:
+            raise urls.unavailable(self._url, error) from None
+
+    def _collection(self, table: Table[Any]) -> Collection[Document]:
+        if table.name not in self._collections:
+            collection = self.database[table.name]
+            for index in table.indexes:
+                collection.create_index([_field(name) for name in index])
+            self._collections[table.name] = collection
+        return self._collections[table.name]
+
+    def _migrate(self) -> None:
+        with self.reaching():
+            versions = self.database["schema_version"]
+            found = (versions.find_one({"_id": "schema"}) or {"version": 0})["version"]
+            if found > rewardboard_migrations.VERSION:
+                raise urls.newer_schema(self._url, found)
+            for version, step in enumerate(rewardboard_migrations.mongo_steps(), start=1):
+                if version > found:
+                    step(self.database)
+                    raised = {"$max": {"version": version}}
+                    versions.update_one({"_id": "schema"}, raised, upsert=True)
+
+
+def _field(column: str) -> str:
+    return "_id" if column == "id" else column
+
+
+def _document(table: Table[R], record: R) -> Document:
+    return {_field(name): value for name, value in layout_of(table).to_row(record).items()}
+
+
+def _query(table: Table[Any], where: Where) -> Document:
+    query = {}
+    for column, wanted in where.items():
+        # MongoDB would match nothing, in silence, where SQL refuses an unknown column.
+        name = _field(layout_of(table).columns[column].name)
+        if isinstance(wanted, Between):
+            ends = {"$gte": wanted.low, "$lte": wanted.high}
+            if test := {op: to_column(end) for op, end in ends.items() if end is not None}:
+                query[name] = test
+        elif isinstance(wanted, list):
+            query[name] = {"$in": [to_column(value) for value in wanted]}
+        else:
+            query[name] = {"$eq": to_column(wanted)}
+    return query

@@ -1,0 +1,44 @@
+"""PostgreSQL, through psycopg."""
+
+import select
+from typing import Any
+
+import psycopg
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from rewardboard_server.store.sql import SqlStore
+
+_MIGRATION_LOCK = int.from_bytes(b"rewardbd", "big")
+
+# Without these, a host that vanishes holds a request for a quarter of an hour.
+_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "15", "tcp_user_timeout": "30000"}
+
+
+def open_postgres(url: str) -> SqlStore:
+    def connect() -> psycopg.Connection[Any]:
+        given = psycopg.conninfo.conninfo_to_dict("postgresql://" + url.partition("://")[2])
+        settings = psycopg.conninfo.make_conninfo("", **(_DEFAULTS | given))
+        return psycopg.connect(settings, client_encoding="utf8")
+
+    engine = sa.create_engine(
+        "postgresql+psycopg://",
+        creator=connect,
+        isolation_level="AUTOCOMMIT",
+        use_native_hstore=False,
+        pool_size=12,
+        max_overflow=20,
+        pool_use_lifo=True,
+    )
+    sa.event.listen(engine, "checkout", _refuse_if_closed)
+    store = SqlStore(url, engine, insert)
+    store.migrate(begin_alone=f"BEGIN; SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+    return store
+
+
+def _refuse_if_closed(connection: psycopg.Connection[Any], *_: object) -> None:
+    """Have the pool replace a connection that a restart has closed, without a round trip."""
+    poll = select.poll()
+    poll.register(connection.fileno(), select.POLLIN)
+    if poll.poll(0):  # an idle connection has nothing to read but the server's goodbye
+        raise sa.exc.DisconnectionError

@@ -1,0 +1,102 @@
+"""Records as rows of plain columns and one JSON text, in a form that every database accepts."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Generic, Literal, Union, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from rewardboard.errors import InvalidInput
+from rewardboard_server.store.base import R, Table
+
+BODY = "body_json"
+
+# PostgreSQL refuses NUL, and UTF-8 has no lone surrogates. Each becomes two characters, led by a
+# neighbour that is escaped in turn, so that escaped text sorts as the original does.
+_ESCAPES = {chr(code): "\x01" + chr(0x20 + code) for code in (0, 1)} | {
+    chr(code): "\ud7ff" + chr(0x20 + code - 0xD7FF) for code in range(0xD7FF, 0xE000)
+}
+_ORIGINALS = {escaped: original for original, escaped in _ESCAPES.items()}
+_AWKWARD = re.compile("[\x00\x01\ud7ff-\udfff]")
+_ESCAPED = re.compile("[\x01\ud7ff].", re.DOTALL)
+
+_encode_json = json.JSONEncoder(separators=(",", ":")).encode
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: type
+    nullable: bool
+
+
+class Layout(Generic[R]):
+    """How the records of one table map to rows: its columns, `id` first, and then the body."""
+
+    def __init__(self, table: Table[R]) -> None:
+        record: Any = table.record
+        hints = get_type_hints(record)
+        names = dict.fromkeys(("id", *table.columns))
+        self.columns = {name: _column(name, hints[name]) for name in names}
+        self._record = table.record
+        self._texts = [name for name in names if self.columns[name].kind is str]
+        # SQLite loses NaN and the sign of zero, so a float column is only a copy for searching.
+        self._body = [
+            field.name
+            for field in fields(record)
+            if field.name not in names or self.columns[field.name].kind is float
+        ]
+
+    def to_row(self, record: R) -> dict[str, Any]:
+        row = {name: to_column(getattr(record, name)) for name in self.columns}
+        body = {name: getattr(record, name) for name in self._body}
+        row[BODY] = _encode_json(msgspec.to_builtins(body, str_keys=True))
+        return row
+
+    def from_row(self, row: Sequence[Any]) -> R:
+        values = dict(zip(self.columns, row, strict=False))
+        for name in self._texts:
+            if (text := values[name]) and ("\x01" in text or "\ud7ff" in text):
+                values[name] = _ESCAPED.sub(lambda match: _ORIGINALS[match[0]], text)
+        if self._body:
+            values.update(_decode_json(row[-1]))
+        return msgspec.convert(values, self._record, str_keys=True)
+
+
+@cache
+def layout_of(table: Table[R]) -> Layout[R]:
+    return Layout(table)
+
+
+def to_column(value: Any) -> Any:
+    """A value as it is stored in, or compared with, a column."""
+    if isinstance(value, str):
+        return _AWKWARD.sub(lambda match: _ESCAPES[match[0]], value)
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise InvalidInput(f"{value} does not fit in 64 bits. Use a smaller number.")
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    return value
+
+
+def _decode_json(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        return json.loads(text)  # slower, but it reads NaN and lone surrogates
+
+
+def _column(name: str, hint: Any) -> Column:
+    options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    kinds = {
+        type(get_args(option)[0]) if get_origin(option) is Literal else option for option in options
+    }
+    (kind,) = kinds - {NoneType}
+    if kind not in (int, float, bool, str, bytes):
+        raise TypeError(f"{name}: {hint} cannot be a column")
+    return Column(name, kind, nullable=NoneType in kinds or kind is float)

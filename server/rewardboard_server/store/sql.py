@@ -1,0 +1,197 @@
+"""The store on an SQL database. Each call is one statement, built once for each shape of query."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+
+import rewardboard_migrations
+from rewardboard_server.store import urls
+from rewardboard_server.store.base import Between, R, Table, Where
+from rewardboard_server.store.rows import BODY, layout_of, to_column
+
+Shape = tuple[tuple[str, str], ...]
+"""A query without its values: pairs of a column and the test applied to it."""
+
+_TYPES: dict[type, sa.types.TypeEngine[Any]] = {
+    int: sa.BigInteger(),
+    float: sa.Double(),
+    bool: sa.Boolean(),
+    bytes: sa.LargeBinary(),
+    # The C collation sorts by code point, as SQLite, MongoDB and Python do.
+    str: sa.Text().with_variant(sa.Text(collation="C"), "postgresql"),
+}
+
+_TESTS: dict[str, Callable[[sa.Column[Any], str], sa.ColumnElement[bool]]] = {
+    "is": lambda column, name: column == sa.bindparam(name),
+    "low": lambda column, name: column >= sa.bindparam(name),
+    "high": lambda column, name: column <= sa.bindparam(name),
+    "null": lambda column, name: column.is_(None),
+    "in": lambda column, name: column.in_(sa.bindparam(name, expanding=True)),
+    "in_or_null": lambda column, name: _TESTS["in"](column, name) | column.is_(None),
+}
+
+
+class SqlStore:
+    """`engine` commits each statement by itself. `insert` is its dialect's insert function."""
+
+    def __init__(
+        self,
+        url: str,
+        engine: sa.Engine,
+        insert: Callable[[sa.Table], Any],
+        write_lock: AbstractContextManager[Any] | None = None,
+    ) -> None:
+        self.engine = engine
+        self._url = url
+        self._write_lock = write_lock or nullcontext()
+        self._insert = cache(lambda table: insert(define(table)).on_conflict_do_nothing())
+
+    def migrate(self, begin_alone: str) -> None:
+        """Upgrade the schema. `begin_alone` starts a transaction that other servers wait for."""
+        with self._connection() as connection:
+            if self._version(connection) == rewardboard_migrations.VERSION:
+                return
+            connection.exec_driver_sql(begin_alone)
+            try:
+                self._version(connection)
+                rewardboard_migrations.upgrade_sql(connection)
+            except BaseException:
+                connection.invalidate()
+                raise
+            connection.exec_driver_sql("COMMIT")
+
+    def insert(self, table: Table[R], record: R) -> bool:
+        return self._write(self._insert(table), layout_of(table).to_row(record)) == 1
+
+    def insert_many(self, table: Table[R], records: Iterable[R]) -> None:
+        if rows := [layout_of(table).to_row(record) for record in records]:
+            statement = self._insert(table)
+            # One commit for all the rows is several times quicker. Taking them in order of id
+            # keeps two such transactions from waiting on each other.
+            rows.sort(key=lambda row: row["id"])
+            with self._write_lock, self._connection() as connection:
+                connection.exec_driver_sql("BEGIN")
+                try:
+                    connection.execute(statement, rows)
+                    connection.exec_driver_sql("COMMIT")
+                except BaseException:
+                    connection.invalidate()
+                    raise
+
+    def get(self, table: Table[R], id: str) -> R | None:
+        return next(iter(self.find(table, {"id": id})), None)
+
+    def find(
+        self, table: Table[R], where: Where, *, order: Sequence[str] = (), limit: int | None = None
+    ) -> list[R]:
+        shape, values = _split(where)
+        statement = _select(table, shape, tuple(order), limit is not None)
+        with self._connection() as connection:
+            rows = connection.execute(statement, {**values, "limit": limit}).all()
+        from_row = layout_of(table).from_row
+        return [from_row(row) for row in rows]
+
+    def swap(self, table: Table[R], record: R, expected: Where) -> bool:
+        row = layout_of(table).to_row(record)
+        shape, values = _split(expected)
+        values["same_id"] = row.pop("id")
+        return self._write(_update(table, shape), row | values) == 1
+
+    def delete(self, table: Table[R], where: Where) -> int:
+        shape, values = _split(where)
+        return self._write(_delete(table, shape), values)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _write(self, statement: sa.Executable, values: dict[str, Any]) -> int:
+        with self._write_lock, self._connection() as connection:
+            options = {"preserve_rowcount": True}
+            return connection.execute(statement, values, execution_options=options).rowcount
+
+    @contextmanager
+    def _connection(self) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (sa.exc.DataError, sa.exc.IntegrityError):
+            raise
+        except sa.exc.DBAPIError as error:
+            raise urls.unavailable(self._url, error.orig or error) from None
+        except sa.exc.TimeoutError as error:
+            raise urls.unavailable(self._url, error) from None
+
+    def _version(self, connection: sa.Connection) -> int:
+        if not sa.inspect(connection).has_table("alembic_version"):
+            return 0
+        found = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+        version = str(found or 0)
+        if not version.isdecimal() or int(version) > rewardboard_migrations.VERSION:
+            raise urls.newer_schema(self._url, version.lstrip("0"))
+        return int(version)
+
+
+@cache
+def define(table: Table[Any]) -> sa.Table:
+    """The SQL table that holds a table's records."""
+    return sa.Table(
+        table.name,
+        sa.MetaData(),
+        *(
+            sa.Column(name, _TYPES[c.kind], primary_key=name == "id", nullable=c.nullable)
+            for name, c in layout_of(table).columns.items()
+        ),
+        sa.Column(BODY, sa.Text(), nullable=False),
+        *(sa.Index(f"{table.name}_by_{'_'.join(index)}", *index) for index in table.indexes),
+    )
+
+
+def _split(where: Where) -> tuple[Shape, dict[str, Any]]:
+    tests: dict[tuple[str, str], Any] = {}
+    for column, wanted in where.items():
+        if wanted is None:
+            tests[column, "null"] = None
+        elif isinstance(wanted, Between):
+            for end, value in (("low", wanted.low), ("high", wanted.high)):
+                if value is not None:
+                    tests[column, end] = to_column(value)
+        elif isinstance(wanted, list):
+            present = [to_column(value) for value in wanted if value is not None]
+            tests[column, "in" if len(present) == len(wanted) else "in_or_null"] = present
+        else:
+            tests[column, "is"] = to_column(wanted)
+    return tuple(tests), {f"{column}__{test}": value for (column, test), value in tests.items()}
+
+
+def _conditions(table: Table[Any], shape: Shape) -> list[sa.ColumnElement[bool]]:
+    return [_TESTS[test](define(table).c[column], f"{column}__{test}") for column, test in shape]
+
+
+@cache
+def _select(
+    table: Table[Any], shape: Shape, order: tuple[str, ...], limited: bool
+) -> sa.Executable:
+    statement = sa.select(define(table)).where(*_conditions(table, shape))
+    for name in order:
+        column = define(table).c[name.removeprefix("-")]
+        descending = name.startswith("-")
+        term = column.desc() if descending else column.asc()
+        # Saying where NULL goes keeps PostgreSQL from using an index, so say it only if needed.
+        if column.nullable:
+            term = term.nulls_last() if descending else term.nulls_first()
+        statement = statement.order_by(term)
+    return statement.limit(sa.bindparam("limit", type_=sa.BigInteger)) if limited else statement
+
+
+@cache
+def _update(table: Table[Any], shape: Shape) -> sa.Executable:
+    same = define(table).c.id == sa.bindparam("same_id")
+    return sa.update(define(table)).where(same, *_conditions(table, shape))
+
+
+@cache
+def _delete(table: Table[Any], shape: Shape) -> sa.Executable:
+    return sa.delete(define(table)).where(*_conditions(table, shape))

@@ -1,0 +1,40 @@
+"""Messages about a database, which never show its password."""
+
+import re
+from urllib.parse import unquote
+
+from rewardboard.errors import Conflict, Unavailable
+from rewardboard_migrations import VERSION
+
+# The first pattern is greedy, because people leave '@' and '/' unescaped in passwords.
+_PASSWORDS = (
+    re.compile(r"(?<=://)([^:/@]*:)(.*)(?=@)"),
+    re.compile(r"(password=)([^&\s]*)", re.IGNORECASE),
+)
+
+
+def without_password(url: str) -> str:
+    for pattern in _PASSWORDS:
+        url = pattern.sub(r"\1***", url)
+    return url
+
+
+def unavailable(url: str, error: BaseException) -> Unavailable:
+    """One line for a database that failed, with the gist of its driver's message."""
+    cause = re.split(r"\n| \(configured timeouts|, Timeout:|, full error:", str(error))[0]
+    for pattern in _PASSWORDS:
+        for _, password in pattern.findall(url):
+            # A driver that misreads a URL may quote part of the password as a host or a port.
+            for part in {password, unquote(password), *re.split(r"[@/:]", password)} - {""}:
+                cause = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "***", cause)
+    return Unavailable(
+        f"Cannot use the database {without_password(url)}: {cause.strip().rstrip('.')}. "
+        "Check that it is running, that it has disk space, and that the URL is right."
+    )
+
+
+def newer_schema(url: str, found: object) -> Conflict:
+    return Conflict(
+        f"The database {without_password(url)} has schema version {found}, and this Rewardboard "
+        f"knows only up to {VERSION}. Upgrade Rewardboard; the database was not changed."
+    )
