@@ -1,0 +1,90 @@
+/** Requests to the API. Paths are relative to /api/v1; failures throw an ApiError. */
+
+import { apiUrl } from "./links.js";
+
+const UNREACHABLE = "The server cannot be reached. Check that it is running.";
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status The HTTP status, or 0 when there was no answer.
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+
+  /** Whether the same request may succeed later. */
+  get transient() {
+    return this.status === 0 || this.status >= 502;
+  }
+}
+
+/** @type {(path: string, query?: import("./links.js").Query, signal?: AbortSignal) => Promise<any>} */
+export const get = (path, query, signal) => send("GET", apiUrl(path, query), undefined, signal);
+
+/** @type {(path: string, body?: unknown, signal?: AbortSignal) => Promise<any>} */
+export const post = (path, body, signal) => send("POST", apiUrl(path), body, signal);
+
+/** @type {(path: string, body: unknown) => Promise<any>} */
+export const patch = (path, body) => send("PATCH", apiUrl(path), body);
+
+/** @type {(path: string) => Promise<any>} */
+export const remove = (path) => send("DELETE", apiUrl(path));
+
+/**
+ * Post a form with files. Unlike fetch, XMLHttpRequest reports how much has been sent.
+ * @param {string} path
+ * @param {FormData} form
+ * @param {(share: number) => void} onProgress
+ * @returns {Promise<any>}
+ */
+export async function upload(path, form, onProgress) {
+  const request = new XMLHttpRequest();
+  request.open("POST", apiUrl(path));
+  request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+  await new Promise((resolve) => {
+    request.onloadend = resolve;
+    request.send(form);
+  });
+  return decode(request.status, request.responseText);
+}
+
+/**
+ * @param {string} method
+ * @param {string} url
+ * @param {unknown} [body]
+ * @param {AbortSignal} [signal]
+ */
+async function send(method, url, body, signal) {
+  const content =
+    body === undefined
+      ? {}
+      : { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+  let status = 0;
+  let text = "";
+  try {
+    const response = await fetch(url, { method, signal, ...content });
+    text = await response.text();
+    status = response.status;
+  } catch {
+    signal?.throwIfAborted();
+  }
+  return decode(status, text);
+}
+
+/**
+ * @param {number} status
+ * @param {string} text
+ */
+function decode(status, text) {
+  if (status >= 200 && status < 300) return text ? JSON.parse(text) : null;
+  let detail;
+  try {
+    detail = JSON.parse(text).detail;
+  } catch {
+    // A proxy answers in HTML, and a dead server not at all.
+    detail = status === 0 || status >= 502 ? UNREACHABLE : `The server answered ${status}.`;
+  }
+  throw new ApiError(status, typeof detail === "string" ? detail : JSON.stringify(detail));
+}

@@ -1,0 +1,108 @@
+/** Live updates. One poll serves the whole page, and rests while the tab is hidden. */
+
+import { ApiError, get } from "./api.js";
+import { find } from "./dom.js";
+
+const INTERVAL_MS = 1000;
+
+/** @typedef {{runs: Set<string>, jobs: Set<string>}} Changed The ids of what changed. */
+
+/** @type {Set<(changed: Changed) => void>} */
+const listeners = new Set();
+/** @type {Record<"runs" | "jobs", Map<string, number>>} */
+const revisions = { runs: new Map(), jobs: new Map() };
+
+/**
+ * Call `listener` after every poll, whether or not something changed, until `signal` aborts.
+ * @param {(changed: Changed) => void} listener
+ * @param {AbortSignal} [signal]
+ */
+export function onPoll(listener, signal) {
+  listeners.add(listener);
+  signal?.addEventListener("abort", () => listeners.delete(listener));
+}
+
+/**
+ * Run `load` now, and again after each change that `matters`. Runs never overlap. A run that could
+ * not reach the server is repeated once it is back. `onError` is told of every failure, except a
+ * lost connection after the first success: the banner shows that, and the page stays readable.
+ * @param {object} options
+ * @param {() => Promise<unknown>} options.load
+ * @param {(changed: Changed) => boolean} options.matters
+ * @param {(error: Error) => void} options.onError
+ * @param {AbortSignal} [options.signal]
+ * @returns {() => Promise<void>} Asks for another run.
+ */
+export function live({ load, matters, onError, signal }) {
+  let running = false;
+  let again = false;
+  let loaded = false;
+  let unreachable = false;
+
+  async function refresh() {
+    again = true;
+    if (running) return;
+    running = true;
+    while (again && !signal?.aborted) {
+      again = unreachable = false;
+      try {
+        await load();
+        loaded = true;
+      } catch (error) {
+        unreachable = error instanceof ApiError && error.transient;
+        if (!signal?.aborted && !(unreachable && loaded)) onError(/** @type {Error} */ (error));
+      }
+    }
+    running = false;
+  }
+
+  onPoll((changed) => (unreachable || matters(changed)) && refresh(), signal);
+  refresh();
+  return refresh;
+}
+
+/**
+ * The server repeats recent changes, so that none is lost to a slow write. Keep the new ones.
+ * @param {"runs" | "jobs"} kind
+ * @param {import("./types.js").Changes} changes
+ */
+function unseen(kind, changes) {
+  const seen = revisions[kind];
+  const fresh = Object.entries(changes[kind]).filter(([id, revision]) => seen.get(id) !== revision);
+  for (const [id, revision] of fresh) seen.set(id, revision);
+  return new Set(fresh.map(([id]) => id));
+}
+
+/** @param {"offline" | "signed-out" | null} problem */
+function showBanner(problem) {
+  for (const id of ["offline", "signed-out"]) {
+    find(document, `#${id}`, HTMLElement).hidden = id !== problem;
+  }
+}
+
+async function pause() {
+  await new Promise((resolve) => setTimeout(resolve, INTERVAL_MS));
+  while (document.hidden) {
+    await new Promise((resolve) =>
+      document.addEventListener("visibilitychange", resolve, { once: true }),
+    );
+  }
+}
+
+async function poll() {
+  // Starting from when the page was served covers whatever changed while it loaded.
+  let since = Number(document.documentElement.dataset.served);
+  for (;;) {
+    await pause();
+    const changes = await get("changes", { since }).catch((error) => {
+      showBanner(error.status === 401 ? "signed-out" : "offline");
+    });
+    if (!changes) continue;
+    showBanner(null);
+    since = changes.cursor;
+    const changed = { runs: unseen("runs", changes), jobs: unseen("jobs", changes) };
+    for (const listener of listeners) queueMicrotask(() => listener(changed));
+  }
+}
+
+poll();

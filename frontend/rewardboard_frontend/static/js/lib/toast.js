@@ -1,0 +1,35 @@
+/** Short messages in the corner of the page. */
+
+import { find, h } from "./dom.js";
+
+/**
+ * @param {string} message
+ * @param {{error?: boolean, action?: {label: string, run: () => unknown}}} [options]
+ */
+export function toast(message, { error = false, action } = {}) {
+  const act = () => {
+    element.remove();
+    attempt(async () => action?.run());
+  };
+  const element = h(
+    "div",
+    { class: error ? "toast error" : "toast" },
+    h("span", null, message),
+    action && h("button", { type: "button", onclick: act }, action.label),
+    h("button", { type: "button", "aria-label": "Dismiss", onclick: () => element.remove() }, "×"),
+  );
+  find(document, "#toasts", HTMLElement).append(element);
+  setTimeout(() => element.remove(), error || action ? 15_000 : 4000);
+}
+
+/**
+ * Do what the user asked for, and show the reason if it fails.
+ * @param {() => Promise<unknown>} action
+ */
+export async function attempt(action) {
+  try {
+    await action();
+  } catch (error) {
+    toast(/** @type {Error} */ (error).message, { error: true });
+  }
+}
