@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+TRUE_REWARD = "true_reward"
+"""The key of a step's info that holds the environment's own reward, whatever wraps it."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class AtariSpec:
@@ -13,6 +16,7 @@ class AtariSpec:
     screen_size: int = 84
     terminal_on_life_loss: bool = True
     clip_reward: bool = True
+    action_repeat_probability: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

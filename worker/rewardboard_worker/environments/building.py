@@ -1,0 +1,72 @@
+"""From an `EnvSpec` to an environment."""
+
+import inspect
+from dataclasses import replace
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec as Registration
+from gymnasium.envs.registration import load_env_creator
+
+from rewardboard.errors import InvalidInput
+from rewardboard.wire.environments import EnvSpec
+from rewardboard_worker.environments import atari, catalog, headless, wrapper_table
+from rewardboard_worker.environments.frame_stack import FrameStack
+from rewardboard_worker.environments.scoring import Env, Reporter, Scorekeeper, TrueRewards
+
+MAX_FRAME_STACK = 1024
+
+
+def make(spec: EnvSpec, *, training: bool, render: bool = False) -> Env:
+    """One environment: Atari preprocessing innermost, then the wrappers, then the frame stack.
+
+    Observations and actions are the same either way. For training, rewards and episodes are as the
+    wrappers make them, and the true ones are in each step's info (see `Reporter`). Otherwise
+    rewards are the environment's own, and an episode is a whole game.
+    """
+    if not 1 <= spec.frame_stack <= MAX_FRAME_STACK:
+        raise InvalidInput(f"frame_stack must be 1 to {MAX_FRAME_STACK}, not {spec.frame_stack}.")
+    env = _bare(spec, render)
+    if not training and spec == EnvSpec(id=spec.id, kwargs=spec.kwargs):
+        return env
+    env = keeper = Scorekeeper(env)
+    if spec.atari:
+        env = atari.preprocess(env, spec.atari, training=training)
+    for wrapper in spec.wrappers:
+        env = wrapper_table.apply(env, wrapper, training=training)
+    if spec.frame_stack > 1:
+        env = FrameStack(env, spec.frame_stack)
+    return Reporter(env, keeper) if training else TrueRewards(env, keeper)
+
+
+def _bare(spec: EnvSpec, render: bool) -> Env:
+    headless.prepare_headless()
+    entry = catalog.find(spec.id)
+    if catalog.is_mujoco(entry):
+        headless.prepare_mujoco(render)
+    kwargs = {**entry.kwargs, **spec.kwargs}
+    # A configuration may say "human", which would open a window and play in real time. Other
+    # modes stay, for environments that make their observations by rendering.
+    if kwargs.get("render_mode") == "human":
+        del kwargs["render_mode"]
+    if render and _can_render(entry):
+        kwargs["render_mode"] = "rgb_array"
+    try:
+        # Given the registration instead of the id, Gymnasium has no name to import. The checks
+        # are left out: they only warn, and their wrappers take a third of a CartPole step.
+        env: Env = gymnasium.make(
+            replace(entry, kwargs={}, order_enforce=False, disable_env_checker=True), **kwargs
+        )
+    except (TypeError, ValueError, AssertionError, gymnasium.error.Error, ImportError) as error:
+        given = f" with the arguments {spec.kwargs}" if spec.kwargs else ""
+        cause = error.__cause__ if isinstance(error.__cause__, TypeError) else error
+        raise InvalidInput(f"The environment {spec.id} cannot be made{given}: {cause}") from error
+    renders_with_mujoco = render and hasattr(env.unwrapped, "mujoco_renderer")
+    return headless.OffScreenMujoco(env) if renders_with_mujoco else env
+
+
+def _can_render(entry: Registration) -> bool:
+    creator = entry.entry_point
+    if isinstance(creator, str):
+        creator = load_env_creator(creator)
+    parameters = inspect.signature(creator).parameters.values() if creator else ()
+    return any(each.name == "render_mode" or each.kind is each.VAR_KEYWORD for each in parameters)

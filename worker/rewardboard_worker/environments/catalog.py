@@ -1,0 +1,138 @@
+"""Which environment ids this worker offers. An id is looked up in Gymnasium's registry, never
+imported: Gymnasium itself would take `module:Env` as an instruction to import `module`."""
+
+import importlib
+import re
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec as Registration
+
+from rewardboard.errors import InvalidInput, MissingExtra, suggest
+
+
+@dataclass(frozen=True)
+class _Family:
+    extra: str
+    entry_point: str
+    modules: tuple[str, ...]
+
+    def installed(self) -> bool:
+        return all(find_spec(module) for module in self.modules)
+
+
+_ATARI = _Family("atari", "ale_py.", ("ale_py", "cv2"))
+_MUJOCO = _Family("mujoco", "gymnasium.envs.mujoco.", ("mujoco", "imageio"))
+_BOX2D = _Family("box2d", "gymnasium.envs.box2d.", ("Box2D",))
+
+_ATARI_ID = re.compile(r"ALE/.*|.*NoFrameskip-v\d+")
+_VERSIONED = re.compile(r"(?P<name>.+)-v(?P<version>\d{1,6})")
+# These take the name of another environment, and so an import path, as an argument.
+_BRIDGES = ("GymV21Environment", "GymV26Environment")
+
+gymnasium.register(
+    "rewardboard/KeyDoor-v0",
+    entry_point="rewardboard_worker.training.key_door:KeyDoor",
+    max_episode_steps=30,
+)
+
+
+def known_ids() -> list[str]:
+    """The ids that `make` accepts on this worker, those of plugins included."""
+    _register_atari()
+    missing = [family for family in (_ATARI, _MUJOCO, _BOX2D) if not family.installed()]
+    return sorted(id for id, entry in _offered().items() if _family(entry) not in missing)
+
+
+def find(id: str) -> Registration:
+    """The registration of exactly this id, or an error that says what to do instead."""
+    entry = _lookup(id)
+    if entry is None:
+        raise _unknown(id)
+    family = _family(entry)
+    if family and not family.installed():
+        raise MissingExtra.of(f"The environment {id}", family.extra)
+    return entry
+
+
+def nearest_version(id: str) -> tuple[str, str | None]:
+    """`id`, or for a retired version the next that exists, with the assumption that this makes."""
+    if _lookup(id):
+        return id, None
+    successor = _successor(id)
+    if successor is None:
+        raise _unknown(id)
+    return successor, (
+        f"{id} is retired, so its nearest version, {successor}, is used. "
+        "Dynamics and rewards can differ between versions."
+    )
+
+
+def is_atari(id: str) -> bool:
+    entry = _lookup(id)
+    return _family(entry) is _ATARI if entry else bool(_ATARI_ID.fullmatch(id))
+
+
+def is_mujoco(entry: Registration) -> bool:
+    return _family(entry) is _MUJOCO
+
+
+def _lookup(id: str) -> Registration | None:
+    if id not in gymnasium.registry:
+        _register_atari()
+    entry = gymnasium.registry.get(id)
+    return entry if entry and _is_offered(entry) else None
+
+
+def _register_atari() -> None:
+    if find_spec("ale_py"):
+        ale = importlib.import_module("ale_py")
+        # Otherwise every new emulator prints its banner into the run's console.
+        ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
+
+
+def _offered() -> dict[str, Registration]:
+    return {id: entry for id, entry in gymnasium.registry.items() if _is_offered(entry)}
+
+
+def _is_offered(entry: Registration) -> bool:
+    # Gymnasium keeps some retired ids registered, with a function of its own that only raises.
+    retired = getattr(entry.entry_point, "__module__", None) == "gymnasium.envs"
+    return not retired and entry.name not in _BRIDGES
+
+
+def _family(entry: Registration) -> _Family | None:
+    for family in (_ATARI, _MUJOCO, _BOX2D):
+        if str(entry.entry_point).startswith(family.entry_point):
+            return family
+    return None
+
+
+def _successor(id: str) -> str | None:
+    wanted = _VERSIONED.fullmatch(id)
+    if wanted is None:
+        return None
+    later = [
+        int(other["version"])
+        for other in map(_VERSIONED.fullmatch, _offered())
+        if other and other["name"] == wanted["name"]
+        if int(other["version"]) > int(wanted["version"])
+    ]
+    return f"{wanted['name']}-v{min(later)}" if later else None
+
+
+def _unknown(id: str) -> InvalidInput | MissingExtra:
+    if ":" in id:
+        return InvalidInput(
+            f"The environment id {id!r} names a module, and a job imports nothing. Start the "
+            "worker with --plugin MODULE, and give the id that the module registers."
+        )
+    if _ATARI_ID.fullmatch(id) and not _ATARI.installed():
+        return MissingExtra.of(f"The environment {id}", _ATARI.extra)
+    if successor := _successor(id):
+        return InvalidInput(f"The environment {id} is retired. Use {successor}.")
+    return InvalidInput(
+        f"This worker has no environment {id!r}.{suggest(id, _offered())} "
+        "For one of your own, start the worker with --plugin MODULE."
+    )
