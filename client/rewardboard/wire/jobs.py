@@ -1,10 +1,18 @@
 """Jobs: work that the server queues and a worker carries out."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from annotated_types import Len
+
+from rewardboard.wire.fields import Name
+from rewardboard.wire.runs import DEFAULT_PROJECT
 
 JobKind = Literal["train", "evaluate", "record", "inspect", "convert", "command"]
 JobStatus = Literal["queued", "running", "finished", "failed", "cancelled"]
+
+LONG_KINDS: tuple[JobKind, ...] = ("train", "command")
+"""These may take hours. The other kinds have slots of their own, so they never wait behind them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +37,8 @@ class Job:
     """Why a queued job has not started."""
     cancelling: bool = False
     attempt: int = 0
+    interruptions: list[str] = field(default_factory=list)
+    """Why earlier attempts stopped after they had started, oldest first."""
     worker: str | None = None
     placed: str | None = None
     """The device given, as its worker names it."""
@@ -44,3 +54,20 @@ class Job:
     @property
     def over(self) -> bool:
         return self.status not in ("queued", "running")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandSpec:
+    """The spec of a 'command' job."""
+
+    argv: Annotated[list[str], Len(1)]
+    folder: str | None = None
+    """Where to run it, if the worker has that folder."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandRequest(CommandSpec):
+    project: Name = DEFAULT_PROJECT
+    name: Name | None = None
+    device: Name = "auto"
+    wait_for_device: bool = False

@@ -1,0 +1,117 @@
+"""Workers, their devices, and what they say to the server about the jobs they hold."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge, Interval
+
+from rewardboard.wire.fields import Name
+from rewardboard.wire.jobs import Job
+
+
+@dataclass(frozen=True, kw_only=True)
+class Device:
+    name: Name
+    """'cpu' or 'cuda:N'. A Slurm worker offers plain 'cuda', since Slurm picks the GPU."""
+    model: str = ""
+    uuid: str | None = None
+    slots: Annotated[int, Ge(1)] = 1
+    """How many trainings and commands it runs at once."""
+    short_slots: Annotated[int, Ge(1)] = 1
+    """How many jobs of the other kinds it runs beside them."""
+    load: float | None = None
+    """Per cent, of the whole device."""
+    memory_used: int | None = None
+    memory_total: int | None = None
+    memory_needed: int = 0
+    """A job starts only when this much is free. Memory is in bytes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    """What a worker can do."""
+
+    name: Name
+    host: Name
+    devices: list[Device]
+    allow_commands: bool = False
+    slurm: bool = False
+    plugins: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerInfo(Offer):
+    id: str
+    connected: bool
+    seen: int
+    jobs: list[Job] = field(default_factory=list)
+    """The jobs that it holds. `Job.placed` names the device of each."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceChoice:
+    """A value for --torch-device that a connected worker can satisfy."""
+
+    name: str
+    label: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Registration:
+    session: Name
+    """New for each start of a worker, whose id stays the same."""
+    offer: Offer
+    environments: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    session: Name
+    devices: list[Device]
+    """With fresh readings of load and memory."""
+    holding: list[str] = field(default_factory=list)
+    """The jobs that the worker has been given and has not ended."""
+    wait: Annotated[float, Interval(ge=0, le=30)] = 0
+    """Seconds for which the server may hold the request, if it has nothing to give."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lease:
+    """The right to make one attempt at a job, for as long as heartbeats renew it."""
+
+    job: str
+    attempt: int
+    seconds: float
+    token: str = field(repr=False)
+    """Good for the job's run and for this attempt's heartbeats. Revoked when the attempt ends."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    job: Job
+    lease: Lease
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heartbeat:
+    attempt: int
+    waiting: str | None = None
+    """Why the job has not started, while Slurm holds it. None says that it runs."""
+    placed: Name | None = None
+    done: int | None = None
+    total: int | None = None
+
+
+EndReason = Literal["finished", "failed", "cancelled", "released", "interrupted", "crashed"]
+"""The first three are final. After the others the job may be queued again: 'released' by a worker
+that was stopped, 'interrupted' by a SIGTERM from elsewhere, 'crashed' by any other sudden end."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ending:
+    """How an attempt ended. It is sent only when none of the attempt's processes is left."""
+
+    attempt: int
+    reason: EndReason
+    cause: str | None = None
+    result: dict[str, Any] = field(default_factory=dict)
