@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from rewardboard.wire.evaluations import Episode, Evaluation
 from rewardboard.wire.files import Checkpoint, File
-from rewardboard.wire.runs import RunChange, RunStatus
+from rewardboard.wire.runs import RunStatus
 
 VERSION = 1
 MEDIA_TYPE = "application/vnd.rewardboard.batch"
@@ -37,7 +37,8 @@ class Opened(Struct, tag=True):
 
 
 class Updated(Struct, tag=True):
-    change: RunChange
+    change: bytes
+    """A `RunChange` as JSON, which unlike MessagePack holds integers of any size."""
 
 
 class Resumed(Struct, tag=True):
@@ -49,7 +50,10 @@ class Resumed(Struct, tag=True):
 
 
 class Ended(Struct, tag=True):
+    """Closes the `Opened` whose time was `opened`. A later opening is not affected."""
+
     status: RunStatus
+    opened: int
     time: int
     error: str | None = None
 

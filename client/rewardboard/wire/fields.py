@@ -13,6 +13,7 @@ MAX_STEP = 2**63 - 1
 Step = Annotated[int, Interval(ge=-MAX_STEP - 1, le=MAX_STEP)]
 Name = Annotated[str, Len(1, limits.NAME_LENGTH)]
 Key = Annotated[str, Len(1, limits.KEY_LENGTH)]
+Time = Annotated[int, Interval(ge=0, le=2**47)]
 Seed = Annotated[int, Interval(ge=0, le=2**32 - 1)]
 
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"

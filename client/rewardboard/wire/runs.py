@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import MaxLen
 
-from rewardboard.wire.fields import Key, Name
+from rewardboard.wire.fields import Key, Name, Time
 
 RunStatus = Literal["queued", "running", "finished", "failed", "cancelled", "crashed"]
 Role = Literal["return", "length", "eval_return"]
@@ -63,6 +63,10 @@ class RunInfo:
     job: str | None = None
     """The job that trains this run and decides its status."""
     created: int
+    opened: int = 0
+    """When a script last opened the run, by the script's clock."""
+    logged: int | None = None
+    """When points last arrived, by the server's clock."""
     ended: int | None = None
     updated: int
     revision: int = 0
@@ -85,6 +89,15 @@ class RunChange:
     tags: Annotated[list[Name], MaxLen(100)] | None = None
     note: Annotated[str, MaxLen(100_000)] | None = None
     archived: bool | None = None
+    created: Time | None = None
+    ended: Time | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    name: str
+    runs: int
+    updated: int
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,168 @@
+"""What a run holds besides numbers: files, checkpoints, episodes and evaluations."""
+
+import errno
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rewardboard import coerce, limits
+from rewardboard.channel import Channel
+from rewardboard.wire.batches import CheckpointAdded, EpisodeAdded, Evaluated, FileAdded
+from rewardboard.wire.evaluations import Episode, Evaluation, EvaluationRequest, Outcome
+from rewardboard.wire.fields import new_id, now
+from rewardboard.wire.files import Checkpoint, File, FileKind
+from rewardboard.wire.traces import Trace
+
+
+@dataclass(frozen=True)
+class PlayedEpisode:
+    trace: Trace
+    seed: int | None
+    truncated: bool
+    video: Path | None = None
+
+
+def trace_of(rewards: Any, actions: Any, estimates: Any) -> Trace:
+    trace = Trace(
+        coerce.as_column(rewards).astype(np.float64),
+        None if actions is None else coerce.as_array(actions),
+        None if estimates is None else coerce.as_column(estimates),
+    )
+    for name, array in (("actions", trace.actions), ("values", trace.values)):
+        if array is not None and len(array) != len(trace.rewards):
+            raise ValueError(f"it has {len(trace.rewards)} rewards, but {len(array)} {name}")
+    return trace
+
+
+def add_file(
+    channel: Channel,
+    path: Path,
+    kind: FileKind,
+    step: int | None,
+    name: str | None = None,
+    id: str | None = None,
+) -> str:
+    file = File(
+        id=id or new_id(),
+        run=channel.writer.header.run,
+        name=coerce.as_text(name or path.name),
+        kind=kind,
+        blob=channel.writer.keep_copy(path),
+        step=step,
+        created=now(),
+    )
+    channel.emit(FileAdded(file))
+    return file.id
+
+
+def add_checkpoint(
+    channel: Channel,
+    path: Path,
+    step: int | None,
+    env: str | None,
+    side_files: Mapping[str, Path] | Iterable[str | os.PathLike[str]] | None,
+    name: str | None,
+    id: str | None,
+) -> str:
+    from rewardboard import checkpoint_files
+
+    if not path.exists():
+        # Stable-Baselines3 adds the suffix in `model.save("name")`.
+        if not Path(f"{path}.zip").exists():
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+        path = Path(f"{path}.zip")
+    if side_files is None:
+        side_files = checkpoint_files.side_files(path)
+    elif not isinstance(side_files, Mapping):
+        side_files = {Path(file).name: Path(file) for file in side_files}
+    own = _files_under(path) if path.is_dir() else {path.name: path}
+    checkpoint = Checkpoint(
+        id=id or new_id(),
+        run=channel.writer.header.run,
+        name=coerce.as_text(name or path.resolve().name),
+        entry="." if path.is_dir() else coerce.as_text(path.name),
+        files={
+            coerce.as_text(member): channel.writer.keep_copy(Path(source))
+            for member, source in {**side_files, **own}.items()
+        },
+        step=step,
+        env=env,
+        created=now(),
+    )
+    channel.emit(CheckpointAdded(checkpoint))
+    return checkpoint.id
+
+
+def add_episode(
+    channel: Channel,
+    played: PlayedEpisode,
+    step: int | None,
+    evaluation: str | None = None,
+    index: int = 0,
+) -> Episode:
+    # Named for its place, so that an evaluation that is tried again does not add a second set.
+    id = new_id() if evaluation is None else f"{evaluation}.{index}"
+    video = None
+    if played.video is not None:
+        try:
+            video = add_file(channel, played.video, "video", step, id=id)
+        except OSError as error:
+            channel.complain(f"Could not log the video {played.video}: {error.strerror}.")
+    episode = Episode(
+        id=id,
+        run=channel.writer.header.run,
+        evaluation=evaluation,
+        index=index,
+        step=step,
+        seed=played.seed,
+        episode_return=float(played.trace.rewards.sum()),
+        length=len(played.trace.rewards),
+        truncated=played.truncated,
+        video=video,
+        created=now(),
+    )
+    channel.emit(EpisodeAdded(episode, _packed(channel, played.trace)))
+    return episode
+
+
+def add_evaluation(
+    channel: Channel,
+    id: str,
+    checkpoint: str | None,
+    step: int | None,
+    request: EvaluationRequest,
+    outcome: Outcome,
+    episodes: Sequence[PlayedEpisode],
+) -> None:
+    # Episodes go first: whoever sees the evaluation finished finds all of them.
+    for index, played in enumerate(episodes):
+        add_episode(channel, played, step, id, index)
+    evaluation = Evaluation(
+        id=id,
+        run=channel.writer.header.run,
+        checkpoint=checkpoint,
+        step=step,
+        request=request,
+        status="finished",
+        outcome=outcome,
+        created=now(),
+    )
+    channel.emit(Evaluated(evaluation))
+
+
+def _packed(channel: Channel, trace: Trace) -> bytes:
+    if len(packed := trace.to_bytes()) <= limits.TRACE_BYTES:
+        return packed
+    channel.complain("An episode's actions and values are too large to keep; its rewards are kept.")
+    if len(packed := replace(trace, actions=None, values=None).to_bytes()) > limits.TRACE_BYTES:
+        raise ValueError(f"its rewards take more than {limits.TRACE_BYTES:,} bytes")
+    return packed
+
+
+def _files_under(folder: Path) -> dict[str, Path]:
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return {path.relative_to(folder).as_posix(): path for path in files}

@@ -1,0 +1,104 @@
+"""One process's way into a run: its journal, the thread that ships it, and its complaints."""
+
+import os
+import sys
+import time
+import warnings
+from contextlib import suppress
+
+from rewardboard.connection import Address, NoServer
+from rewardboard.journal import records
+from rewardboard.journal.delivery import deliver_abandoned
+from rewardboard.journal.folder import Header
+from rewardboard.journal.shipper import Shipper
+from rewardboard.journal.writer import Writer
+from rewardboard.wire.batches import Event, Warned
+
+_MOST_WARNINGS = 100
+
+
+class RewardboardWarning(UserWarning):
+    """Something could not be tracked. Training goes on."""
+
+
+class Channel:
+    def __init__(self, run: str, address: Address, opened: int | None) -> None:
+        self._address = address
+        self._said: set[str] = set()
+        # Names start with the time, so that a run's journals sort in the order they were begun.
+        name = f"{time.time_ns() // 1000:x}{os.urandom(4).hex()}"
+        header = Header(run=run, writer=name, opened=opened, url=address.url)
+        self.writer = Writer(address.journals, header, self.say)
+        self._shipper = Shipper(self.writer, address, self.say)
+
+    def emit(self, event: Event) -> None:
+        self.writer.append(records.event_payload(event))
+
+    def say(self, message: str, topic: str | None = None) -> bool:
+        """Warn in the terminal, once for each topic. Says whether this was the first time."""
+        topic = topic or message
+        if topic in self._said or len(self._said) >= _MOST_WARNINGS:
+            return False
+        self._said.add(topic)
+        warn(message)
+        return True
+
+    def complain(self, message: str, topic: str | None = None) -> None:
+        """Warn once, in the terminal and on the run's page."""
+        if self.say(message, topic):
+            self.emit(Warned(message.encode("utf-8", "backslashreplace").decode()))
+
+    def flush(self, patience: float) -> bool:
+        return self._shipper.flush(patience)
+
+    def deliver_leftovers(self) -> None:
+        """Send what the run's other processes left, such as forked workers that have exited."""
+        with suppress(Exception):  # whatever stays behind is still there for `rewardboard sync`
+            deliver_abandoned(
+                self._address.journals,
+                self._address.connect(timeout=10),
+                self.writer.header.run,
+            )
+
+    def close(self, patience: float) -> bool:
+        """Deliver and remove the journal, or say what is left and how to send it."""
+        delivered = self.flush(patience)
+        self._shipper.stop()
+        if delivered:
+            self.writer.folder.remove()
+        on_disk = self.writer.close()
+        if not delivered:
+            print(f"rewardboard: {self._what_is_left(on_disk)}", file=sys.stderr)
+        return delivered
+
+    def _what_is_left(self, on_disk: bool) -> str:
+        problem, path = self._shipper.problem, self.writer.folder.path
+        left = f"{self._shipper.bytes_left:,} bytes of run {self.writer.header.run}"
+        if not on_disk:
+            return (
+                f"{left} are not delivered, and the disk did not take all of them: some are lost."
+            )
+        if isinstance(problem, NoServer):
+            return (
+                f"No server is running, so {left} are kept in {path}. "
+                "The next `rewardboard serve` takes them up, or use `rewardboard sync`."
+            )
+        return (
+            f"{left} are not delivered yet. {problem or 'The server is slow to answer.'} "
+            f"Send them with: rewardboard sync {path}"
+        )
+
+
+def warn(message: str) -> None:
+    try:
+        warnings.warn(f"rewardboard: {message}", RewardboardWarning, stacklevel=_user_level())
+    except RewardboardWarning:  # warnings are errors here, but tracking never stops training
+        print(f"rewardboard: {message}", file=sys.stderr)
+
+
+def _user_level() -> int:
+    """The stack level of the nearest caller outside this package."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("rewardboard."):
+        level, frame = level + 1, frame.f_back
+    return level

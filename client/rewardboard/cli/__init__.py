@@ -1,0 +1,90 @@
+"""The `rewardboard` command. Subcommands register as entry points and are imported on use."""
+
+import sys
+from importlib.metadata import EntryPoint, entry_points
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from rewardboard import __version__
+from rewardboard.errors import MissingExtra, RewardboardError
+
+_EXTRAS = {"rewardboard_server": "server", "rewardboard_worker": "worker"}
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [entry.name for entry in entry_points(group="rewardboard.commands")]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        for entry in entry_points(group="rewardboard.commands", name=cmd_name):
+            return _load(entry)
+        return None
+
+
+def _load(entry: EntryPoint) -> Any:
+    try:
+        target = entry.load()
+    except ModuleNotFoundError as error:
+        target = _stand_in(entry, error)
+    if isinstance(target, typer.Typer):
+        command: Any = typer.main.get_group(target)
+    else:
+        single = typer.Typer(add_completion=False, rich_markup_mode=None)
+        single.command(context_settings=getattr(target, "context_settings", None))(target)
+        command = typer.main.get_command(single)
+    command.name = entry.name
+    return command
+
+
+def _stand_in(entry: EntryPoint, error: ModuleNotFoundError) -> Any:
+    """A command whose libraries are missing still shows in the help, and says what to install."""
+    extra = _EXTRAS.get(entry.module.partition(".")[0], "all")
+
+    def command() -> None:
+        raise MissingExtra.of(f"`rewardboard {entry.name}` (which imports {error.name})", extra)
+
+    command.__doc__ = f"Needs the '{extra}' extra."
+    command.__dict__["context_settings"] = {
+        "allow_extra_args": True,
+        "ignore_unknown_options": True,
+    }
+    return command
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+app = typer.Typer(
+    cls=_Commands,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Track, run and evaluate reinforcement-learning experiments."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="rewardboard")
+    except RewardboardError as error:
+        sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"error: {MissingExtra.of(f'This command imports {error.name}, and', 'all')}")
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"error: {where}{error.strerror or error}.")

@@ -1,0 +1,127 @@
+"""Turns what training code hands over into numbers and plain data, or says why it cannot."""
+
+import dataclasses
+import enum
+import operator
+from argparse import Namespace
+from collections.abc import Iterator, Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardboard import limits
+from rewardboard.wire.fields import MAX_STEP
+
+UNUSABLE = (TypeError, ValueError, OverflowError, RuntimeError)
+"""What these functions, numpy and torch raise for a value of the wrong kind."""
+
+
+def as_key(key: object) -> str:
+    if not isinstance(key, str):
+        raise TypeError(f"a key is text, not {type(key).__name__}")
+    if not key.isprintable() or not 0 < len(key) <= limits.KEY_LENGTH:
+        raise ValueError(f"a key has 1 to {limits.KEY_LENGTH} printable characters")
+    return str(key)
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """A numpy array of real numbers, from a sequence, an array or a tensor on any device."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        if values.is_floating_point():
+            values = values.double()  # numpy has no bfloat16
+    elif isinstance(values, Iterator):
+        values = list(values)
+    array = np.asarray(values)
+    if array.dtype.kind == "O" and all(hasattr(item, "__float__") for item in array.flat):
+        array = array.astype(np.float64)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{type(values).__name__} does not hold real numbers")
+    return array
+
+
+def as_number(value: Any) -> float:
+    if value is None or isinstance(value, (str, bytes)):
+        raise TypeError(f"{value!r:.40} is not a number")
+    array = as_array(value)
+    if array.size != 1:
+        raise ValueError(f"it holds {array.size} numbers, not one; use log_array for a series")
+    return float(array.item())
+
+
+def as_column(values: Any) -> NDArray[Any]:
+    array = as_array(values)
+    if sum(length != 1 for length in array.shape) > 1:
+        raise ValueError(f"the shape is {array.shape}, and one dimension is needed")
+    return array.reshape(-1)
+
+
+def as_steps(steps: Any) -> NDArray[np.int64]:
+    array = as_column(steps)
+    with np.errstate(invalid="ignore"):
+        whole = array.astype(np.int64)
+    if (whole != array).any() or (array.dtype.kind == "u" and (whole < 0).any()):
+        raise ValueError("steps are whole numbers that fit in 64 bits")
+    return whole
+
+
+def as_step(step: Any) -> int:
+    try:
+        whole = operator.index(step)
+    except TypeError:
+        whole = int(number := as_number(step))
+        if whole != number:
+            raise ValueError(f"the step {step!r} is not a whole number") from None
+    if not -MAX_STEP - 1 <= whole <= MAX_STEP:
+        raise ValueError(f"the step {step!r} does not fit in 64 bits")
+    return whole
+
+
+def flattened(values: Mapping[Any, Any], depth: int = 0) -> Iterator[tuple[Any, Any]]:
+    """The leaves of nested dictionaries, with their keys joined by '/'."""
+    for key, value in values.items():
+        if isinstance(value, Mapping) and depth < limits.CONFIG_DEPTH:
+            yield from ((f"{key}/{inner}", leaf) for inner, leaf in flattened(value, depth + 1))
+        else:
+            yield key, value
+
+
+def as_text(value: object) -> str:
+    """Text that UTF-8 can hold. File names that were not valid UTF-8 bring lone surrogates."""
+    return str(value).encode("utf-8", "backslashreplace").decode()
+
+
+def as_plain(value: Any, _parents: tuple[int, ...] = ()) -> Any:
+    """Settings as JSON data. What has no such form, a class or a schedule, becomes its name."""
+    if isinstance(value, enum.Enum):
+        return value.name
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, (int, float)):
+        return int(value) if isinstance(value, int) else float(value)
+    if id(value) in _parents or len(_parents) >= limits.CONFIG_DEPTH:
+        return "..."
+    parents = (*_parents, id(value))
+    value = _unwrapped(value)
+    if isinstance(value, Mapping):
+        return {as_text(key): as_plain(item, parents) for key, item in value.items()}
+    if isinstance(value, (Sequence, Set)) and not isinstance(value, (str, bytes)):
+        items = sorted(value, key=repr) if isinstance(value, Set) else value
+        return [as_plain(item, parents) for item in items]
+    return value if isinstance(value, (int, float)) else as_text(value)
+
+
+def _unwrapped(value: Any) -> Any:
+    if hasattr(value, "__qualname__"):  # its repr would hold an address that differs for each seed
+        return value.__qualname__
+    if isinstance(value, Namespace) or type(value).__name__ == "SimpleNamespace":
+        return vars(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    for method in ("tolist", "model_dump", "_asdict"):
+        if hasattr(type(value), method):
+            return getattr(value, method)()
+    kind: Any = type(value)
+    has_no_text = kind.__repr__ is object.__repr__ and kind.__str__ is object.__str__
+    return kind.__qualname__ if has_no_text else value

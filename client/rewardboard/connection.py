@@ -1,0 +1,223 @@
+"""HTTP to a Rewardboard server. Failures come back as the errors of `rewardboard.errors`."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar, overload
+from urllib.parse import quote, urlencode
+
+import msgspec
+import urllib3
+
+from rewardboard import errors
+from rewardboard.home import Home
+from rewardboard.limits import MIB
+from rewardboard.wire import codec
+from rewardboard.wire.files import Blob
+
+T = TypeVar("T")
+
+_CONNECT_SECONDS = 5.0
+
+
+class NoServer(errors.Unavailable):
+    """No server is running. Start one with `rewardboard serve`, or set REWARDBOARD_URL."""
+
+
+class Connection:
+    """Safe to share between threads. Paths are relative to `/api/v1`."""
+
+    def __init__(self, url: str, token: str | None, *, timeout: float = 120.0) -> None:
+        self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        self.token = token
+        self._pool = urllib3.PoolManager(
+            maxsize=8,
+            retries=False,
+            timeout=urllib3.Timeout(min(_CONNECT_SECONDS, timeout), timeout),
+        )
+
+    @classmethod
+    def find(cls, *, timeout: float = 120.0) -> "Connection":
+        """The server that REWARDBOARD_URL names, or else the one running on this home."""
+        return Address.from_environment().connect(timeout=timeout)
+
+    def get(self, path: str, kind: type[T], **query: object) -> T:
+        return self._decode(self.request("GET", path, query=query), kind)
+
+    @overload
+    def post(self, path: str, body: object = None) -> None: ...
+    @overload
+    def post(self, path: str, body: object, kind: type[T]) -> T: ...
+    def post(self, path: str, body: object = None, kind: type[T] | None = None) -> T | None:
+        return self._send("POST", path, body, kind)
+
+    @overload
+    def put(self, path: str, body: object) -> None: ...
+    @overload
+    def put(self, path: str, body: object, kind: type[T]) -> T: ...
+    def put(self, path: str, body: object, kind: type[T] | None = None) -> T | None:
+        return self._send("PUT", path, body, kind)
+
+    def patch(self, path: str, body: object, kind: type[T]) -> T:
+        return self._decode(self.request("PATCH", path, codec.dumps(body)), kind)
+
+    def delete(self, path: str, **query: object) -> None:
+        self.request("DELETE", path, query=query)
+
+    def stream(self, path: str, **query: object) -> Iterator[bytes]:
+        with self._response("GET", path, query=query) as response:
+            yield from response.stream(MIB)
+
+    def download(self, path: str, to: Path, **query: object) -> Path:
+        """Save a response, and say where. In a folder, the file gets the name the server gives."""
+        from email.message import Message
+
+        with self._response("GET", path, query=query) as response:
+            if to.is_dir():
+                headers = Message()
+                headers["Content-Disposition"] = response.headers.get("Content-Disposition", "")
+                to /= Path(headers.get_filename() or path).name
+            to.parent.mkdir(parents=True, exist_ok=True)
+            partial = to.with_name(f".{os.urandom(4).hex()}.part")
+            try:
+                with partial.open("wb") as file:
+                    file.writelines(response.stream(MIB))
+                return partial.replace(to)
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def upload(
+        self, path: Path, digest: str | None = None, on_progress: Callable[[], None] = lambda: None
+    ) -> Blob:
+        """Store a file's bytes on the server, which checks them against their digest."""
+
+        def chunks() -> Iterator[bytes]:
+            for chunk in read_chunks(path):
+                on_progress()
+                yield chunk
+
+        if digest is None:
+            hashed = hashlib.sha256()
+            for chunk in read_chunks(path):
+                hashed.update(chunk)
+            digest = hashed.hexdigest()
+        headers = {
+            "Content-Type": "application/octet-stream",
+            "Content-Length": str(path.stat().st_size),
+        }
+        return self._decode(self.request("PUT", f"blobs/{digest}", chunks(), headers=headers), Blob)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: bytes | Iterable[bytes] | None = None,
+        *,
+        query: dict[str, object] | None = None,
+        headers: dict[str, str] | None = None,
+    ) -> bytes:
+        with self._response(method, path, body, query=query, headers=headers) as response:
+            return bytes(response.read())
+
+    def _send(self, method: str, path: str, body: object, kind: type[T] | None) -> T | None:
+        answer = self.request(method, path, None if body is None else codec.dumps(body))
+        return None if kind is None else self._decode(answer, kind)
+
+    def _decode(self, answer: bytes, kind: type[T]) -> T:
+        try:
+            return codec.loads(answer, kind)
+        except msgspec.DecodeError as error:
+            raise errors.Unavailable(
+                f"{self.url} did not answer as a Rewardboard server does ({error}). "
+                "Check REWARDBOARD_URL."
+            ) from error
+
+    @contextmanager
+    def _response(
+        self,
+        method: str,
+        path: str,
+        body: bytes | Iterable[bytes] | None = None,
+        *,
+        query: dict[str, object] | None = None,
+        headers: dict[str, str] | None = None,
+    ) -> Iterator[Any]:
+        url = f"{self.url}/api/v1/{quote(path.lstrip('/'))}"
+        if given := {name: value for name, value in (query or {}).items() if value is not None}:
+            url += "?" + urlencode(given, doseq=True)
+        headers = {"Content-Type": "application/json", **(headers or {})}
+        if self.token:
+            headers["Authorization"] = f"Bearer {self.token}"
+        try:
+            response = self._pool.request(
+                method, url, body=body, headers=headers, preload_content=False, redirect=False
+            )
+            try:
+                if response.status >= 300:
+                    raise errors.for_status(response.status, self._complaint(response))
+                yield response
+            finally:
+                if not response.isclosed():  # type: ignore[attr-defined]
+                    response.close()  # unread data would spoil the connection for the next request
+                response.release_conn()
+        except urllib3.exceptions.HTTPError as error:
+            cause = error.__cause__ or error.__context__ or error
+            reason = getattr(cause, "strerror", None) or cause
+            raise errors.Unavailable(
+                f"Cannot reach the server at {self.url}: {reason}. "
+                "Check that it is running, and that REWARDBOARD_URL is right."
+            ) from error
+
+    def _complaint(self, response: Any) -> str:
+        try:
+            return str(json.loads(response.read())["detail"])
+        except (ValueError, KeyError, TypeError):
+            return f"The server at {self.url} answered {response.status} {response.reason}."
+
+
+class Address(msgspec.Struct, frozen=True):
+    """Where to look for a server. A run keeps this, whatever happens to the environment later."""
+
+    home: Home
+    url: str | None
+    token: str | None
+    journal_folder: Path | None = None
+
+    @property
+    def journals(self) -> Path:
+        return self.journal_folder or self.home.journals
+
+    @classmethod
+    def from_environment(cls) -> "Address":
+        url, token, journals = (
+            os.environ.get(f"REWARDBOARD_{name}", "").strip() or None
+            for name in ("URL", "TOKEN", "JOURNALS")
+        )
+        return cls(Home.find(), url, token, Path(journals).absolute() if journals else None)
+
+    def connect(self, *, timeout: float = 120.0) -> Connection:
+        servers = self.home.servers()
+        if self.url is None and not servers:
+            raise NoServer
+        url = self.url or servers[0].url
+        # The home's token is for the home's servers: it is never offered to another machine.
+        token = self.token or (self.home.token() if self.url is None or is_local(url) else None)
+        return Connection(url, token, timeout=timeout)
+
+
+def is_local(url: str) -> bool:
+    """Whether a URL names this machine."""
+    try:
+        host = urllib3.util.parse_url(url).host or ""
+    except urllib3.exceptions.LocationParseError:
+        return False
+    return host in ("localhost", "127.0.0.1", "[::1]", os.uname().nodename.lower())
+
+
+def read_chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while chunk := file.read(MIB):
+            yield chunk

@@ -1,0 +1,99 @@
+"""Delivers a live journal from a background thread, so that logging never waits for a server."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from rewardboard.connection import Address, Connection, NoServer
+from rewardboard.journal.delivery import Delivery
+from rewardboard.journal.writer import SEGMENT_BYTES, Writer
+
+INTERVAL_SECONDS = 1.0
+HEARTBEAT_SECONDS = 10.0
+_LONGEST_PAUSE_SECONDS = 5.0
+_HURRIED_PAUSE_SECONDS = 0.1
+
+
+class Shipper:
+    def __init__(self, writer: Writer, address: Address, report: Callable[[str], object]) -> None:
+        self.problem: Exception | None = None
+        """Why the last attempt failed, if it did."""
+        self._writer = writer
+        self._address = address
+        self._report = report
+        self._delivery = Delivery(writer.header, writer.folder, writer, self._note_progress)
+        self._connection: Connection | None = None
+        self._attempted = threading.Condition()
+        self._attempts = 0
+        self._wanted = 0  # the offset that somebody is waiting for
+        self._progress_at = self._heartbeat_at = time.monotonic()
+        self._stopped = False
+        threading.Thread(target=self._run, name="rewardboard-shipper", daemon=True).start()
+
+    @property
+    def bytes_left(self) -> int:
+        return max(0, self._writer.end - self._delivery.offset)
+
+    def flush(self, patience: float) -> bool:
+        """Wait until all that is logged so far is delivered, or `patience` seconds bring nothing.
+
+        With no server configured or running there is nothing to wait for.
+        """
+        target = self._writer.end
+        self._note_progress()
+        with self._attempted:
+            self._wanted = max(self._wanted, target)
+            self._writer.wake.set()
+            fresh = self._attempts + 2  # the attempt under way may have begun before this call
+            while self._delivery.offset < target:
+                left = self._progress_at + patience - time.monotonic()
+                if left <= 0 or (isinstance(self.problem, NoServer) and self._attempts >= fresh):
+                    self._wanted = 0
+                    return False
+                self._attempted.wait(left)
+        return True
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._writer.wake.set()
+
+    def _run(self) -> None:
+        failures = 0
+        while not self._stopped:
+            self._writer.wake.clear()
+            try:
+                self._attempt()
+            except Exception as error:  # noqa: BLE001 - nothing may end delivery, or the training
+                self._failed(error)
+                failures += 1
+            else:
+                self.problem, failures = None, 0
+            with self._attempted:
+                self._attempts += 1
+                self._attempted.notify_all()
+            self._writer.wake.wait(self._pause(failures))
+
+    def _pause(self, failures: int) -> float:
+        awaited = self._delivery.offset < self._wanted
+        if failures:
+            return _HURRIED_PAUSE_SECONDS if awaited else min(failures, _LONGEST_PAUSE_SECONDS)
+        return 0 if awaited or self.bytes_left >= SEGMENT_BYTES else INTERVAL_SECONDS
+
+    def _attempt(self) -> None:
+        if self._connection is None:
+            self._connection = self._address.connect()
+        if self.bytes_left and not self._delivery.send_next(self._connection):
+            raise OSError(f"The journal {self._writer.folder.path} was removed while in use.")
+        header = self._writer.header
+        if header.opened is not None and time.monotonic() > self._heartbeat_at + HEARTBEAT_SECONDS:
+            self._connection.post(f"runs/{header.run}/heartbeat")
+            self._heartbeat_at = time.monotonic()
+
+    def _failed(self, error: Exception) -> None:
+        self._connection = None  # the home's server may come back on another port
+        if self.problem is None and not isinstance(error, NoServer) and not self._stopped:
+            self._report(f"{error} Logging goes on, and will be delivered later.")
+        self.problem = error
+
+    def _note_progress(self) -> None:
+        self._progress_at = time.monotonic()

@@ -1,0 +1,80 @@
+"""A server for as long as a command needs one, where none is configured or running.
+
+Commands hold shared locks while they need it, and it stops once nobody does. So several commands
+can share one, and it also goes when a command is killed.
+"""
+
+import importlib.util
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from rewardboard import locks
+from rewardboard.connection import Address, Connection, NoServer
+from rewardboard.errors import MissingExtra, Unavailable
+from rewardboard.home import Home
+
+_START_SECONDS = 120.0
+_STOP_SECONDS = 30.0
+
+
+@contextmanager
+def connected(*, worker: bool = False) -> Iterator[Connection]:
+    """A connection to the configured server, the one running on this home, or a temporary one.
+
+    With `worker`, a temporary server also runs jobs. Runs started meanwhile find it on the home.
+    """
+    address = Address.from_environment()
+    home = address.home
+    if address.url is not None or any(not server.temporary for server in home.servers()):
+        yield address.connect()
+        return
+    _check_installed(worker)
+    home.create()
+    started = None
+    try:
+        with ExitStack() as needs:
+            needs.enter_context(locks.holding(home.server_wanted, shared=True))
+            if worker:
+                needs.enter_context(locks.holding(home.worker_wanted, shared=True))
+            with locks.holding(home.path / "servers" / "start.lock"):
+                started = None if home.servers() else _start(home)
+            yield address.connect()
+    finally:
+        if started is not None and not locks.is_wanted(home.server_wanted):
+            with suppress(subprocess.TimeoutExpired):
+                started.wait(_STOP_SECONDS)
+
+
+def _check_installed(worker: bool) -> None:
+    if importlib.util.find_spec("uvicorn") is None:
+        raise NoServer(
+            "No server is running. Set REWARDBOARD_URL and REWARDBOARD_TOKEN to use one elsewhere. "
+            f"{MissingExtra.of('Starting one here', 'server')}"
+        )
+    if worker and importlib.util.find_spec("stable_baselines3") is None:
+        raise MissingExtra.of("Running jobs on this machine", "worker")
+
+
+def _start(home: Home) -> "subprocess.Popen[bytes]":
+    log = home.path / "servers" / "temporary.log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            [sys.executable, "-m", "rewardboard", "serve", "--temporary"],
+            env={**os.environ, "REWARDBOARD_HOME": str(home.path)},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,  # Ctrl-C reaches the command, which still needs it to tidy up
+        )
+    deadline = time.monotonic() + _START_SECONDS
+    while not home.servers():
+        if process.poll() is not None or time.monotonic() > deadline:
+            process.kill()
+            last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise Unavailable(f"Could not start a server (see {log}). {last_line}")
+        time.sleep(0.02)
+    return process

@@ -1,0 +1,323 @@
+"""A run as training code sees it. No method waits for the server or raises for a bad value."""
+
+import atexit
+import itertools
+import os
+import sys
+import time
+import traceback
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from time import time_ns
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+from rewardboard import attachments, coerce, limits
+from rewardboard.attachments import PlayedEpisode
+from rewardboard.channel import Channel
+from rewardboard.connection import Address
+from rewardboard.journal import records
+from rewardboard.wire import codec
+from rewardboard.wire.batches import Ended, Opened, Printed, Resumed, Updated, Warned
+from rewardboard.wire.evaluations import EvaluationRequest, Outcome
+from rewardboard.wire.fields import new_id, now
+from rewardboard.wire.files import FileKind
+from rewardboard.wire.runs import EPISODE_LENGTH, EPISODE_RETURN, RunChange, RunStatus
+
+__all__ = ["PlayedEpisode", "Run"]
+
+StrPath = str | os.PathLike[str]
+
+PATIENCE_SECONDS = 10.0
+_POINTS_PER_RECORD = 1 << 16
+_CHARACTERS_PER_RECORD = 1 << 16
+_MOST_PACKERS = 4096
+_PLAIN_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+
+
+class Run:
+    """Made by `rewardboard.init`. Safe to use from threads and from forked processes."""
+
+    def __init__(self, id: str, address: Address, *, owner: bool, next_step: int = 0) -> None:
+        self.id = id
+        self.finished = False
+        self._address = address
+        self._opened = now() if owner else None
+        self._epoch = time_ns() // 1000
+        self._last_step = next_step - 1
+        self._array_ends: dict[str, int] = {}
+        self._printed = itertools.count()
+        self._packers: dict[tuple[str, ...], records.RowPacker] = {}
+        self._live: Channel | None = None
+        if self._opened is not None:
+            self._channel.emit(Opened(self._opened))
+
+    def log(self, metrics: Mapping[str, Any], step: Any = None) -> None:
+        """Log Python, numpy or torch scalars. Without `step`, the one after the last is used."""
+        if step is None:
+            step = self._last_step + 1
+        try:
+            payload = self._packers[(*metrics,)](step, time_ns(), *metrics.values())
+        except Exception:  # noqa: BLE001 - new keys or odd values: the careful way names the cause
+            self._log_carefully(metrics, step)
+        else:
+            self._last_step = step
+            self._append(payload)
+
+    def log_array(self, key: str, values: Any, steps: Any = None, times: Any = None) -> None:
+        """Log many points of one series. `times` are seconds since the epoch, by default now.
+
+        Without `steps`, the points are numbered on from the key's previous array.
+        """
+        with self._guarded(f"the array {key!r}") as channel:
+            key, column = coerce.as_key(key), coerce.as_column(values)
+            first = self._array_ends.get(key, 0)
+            at = np.arange(first, first + len(column)) if steps is None else coerce.as_steps(steps)
+            seconds = (
+                np.full(len(column), time.time()) if times is None else coerce.as_column(times)
+            )
+            if not len(column) == len(at) == len(seconds):
+                raise ValueError(
+                    f"it has {len(column)} values, {len(at)} steps, {len(seconds)} times"
+                )
+            for start in range(0, len(column), _POINTS_PER_RECORD):
+                part = slice(start, start + _POINTS_PER_RECORD)
+                millis = np.rint(np.nan_to_num(seconds[part], nan=time.time()) * 1000.0)
+                channel.writer.append(
+                    records.columns_payload(self._epoch, key, at[part], column[part], millis)
+                )
+            if len(at):
+                self._array_ends[key] = int(at[-1]) + 1
+
+    def log_episode(
+        self,
+        rewards: Any,
+        step: Any = None,
+        *,
+        video: StrPath | None = None,
+        actions: Any = None,
+        values: Any = None,
+        truncated: bool = False,
+        seed: int | None = None,
+    ) -> None:
+        """Log an episode's return and length, and keep its steps for the episode viewer."""
+        with self._guarded("an episode") as channel:
+            played = PlayedEpisode(
+                attachments.trace_of(rewards, actions, values),
+                seed,
+                bool(truncated),
+                None if video is None else Path(video),
+            )
+            step = _optional_step(self._last_step + 1 if step is None else step)
+            episode = attachments.add_episode(channel, played, step)
+            self.log({EPISODE_RETURN: episode.episode_return, EPISODE_LENGTH: episode.length}, step)
+
+    def log_checkpoint(
+        self,
+        path: StrPath,
+        step: Any = None,
+        env: str | None = None,
+        *,
+        side_files: Mapping[str, Path] | Iterable[StrPath] | None = None,
+        name: str | None = None,
+        id: str | None = None,
+    ) -> str | None:
+        """Keep a copy of a checkpoint file or folder, and return its id, or None with a warning.
+
+        Side files such as `vecnormalize.pkl` are found beside it, unless they are given.
+        """
+        with self._guarded(f"the checkpoint {path}") as channel:
+            return attachments.add_checkpoint(
+                channel, Path(path), _optional_step(step), env, side_files, name, id
+            )
+        return None
+
+    def log_file(
+        self,
+        path: StrPath,
+        *,
+        kind: FileKind = "other",
+        step: Any = None,
+        name: str | None = None,
+        id: str | None = None,
+    ) -> str | None:
+        """Keep a copy of a file, and return its id, or None with a warning."""
+        with self._guarded(f"the file {path}") as channel:
+            return attachments.add_file(channel, Path(path), kind, _optional_step(step), name, id)
+        return None
+
+    def log_evaluation(
+        self,
+        id: str | None = None,
+        *,
+        checkpoint: str | None,
+        step: int | None,
+        request: EvaluationRequest,
+        outcome: Outcome,
+        episodes: Sequence[PlayedEpisode],
+    ) -> str:
+        """Finish the evaluation `id` that the server queued, or record a new one."""
+        id = id or new_id()
+        with self._guarded("an evaluation") as channel:
+            attachments.add_evaluation(
+                channel, id, checkpoint, _optional_step(step), request, outcome, episodes
+            )
+        return id
+
+    def log_console(self, text: str) -> None:
+        with self._guarded("console output") as channel:
+            for start in range(0, len(text), _CHARACTERS_PER_RECORD):
+                order = f"{time_ns():020d}.{next(self._printed) % 10_000:04d}"
+                part = coerce.as_text(text[start : start + _CHARACTERS_PER_RECORD])
+                channel.emit(Printed(order, part))
+
+    def warn(self, text: str) -> None:
+        """Show a warning on the run's page."""
+        with self._guarded("a warning") as channel:
+            channel.emit(Warned(coerce.as_text(text)))
+
+    def update(self, **fields: Any) -> None:
+        """Set fields of `RunChange`, such as `name`, `config` or `tags`."""
+        RunChange(**fields)  # a misspelt field is the programmer's mistake, and is raised
+        # One event for each field, so that a bad one does not take the others with it.
+        for name, value in fields.items():
+            if value is not None:
+                with self._guarded(f"the run's {name}") as channel:
+                    change = codec.dumps({name: coerce.as_plain(value)})
+                    if len(change) > limits.CONFIG_BYTES:
+                        raise ValueError(f"it is larger than {limits.CONFIG_BYTES:,} bytes")
+                    channel.emit(Updated(change))
+
+    def resume(self, step: Any, keys: Iterable[str] | None = None) -> None:
+        """Replace the points logged so far beyond `step`: they are hidden, but never deleted."""
+        with self._guarded("the step to resume from") as channel:
+            step, keys = coerce.as_step(step), None if keys is None else list(keys)
+            self._epoch = max(self._epoch + 1, time_ns() // 1000)
+            self._packers.clear()  # they carry the epoch
+            self._last_step = step
+            channel.emit(Resumed(self._epoch, step, keys))
+
+    def flush(self, timeout: float = PATIENCE_SECONDS) -> bool:
+        """Wait until the server has everything. False after `timeout` seconds without progress."""
+        return self._live is None or self._live.flush(timeout)
+
+    def finish(
+        self,
+        status: RunStatus = "finished",
+        error: str | None = None,
+        timeout: float = PATIENCE_SECONDS,
+    ) -> bool:
+        """End the run and deliver the rest, waiting as `flush` does. What is left stays on disk."""
+        channel, self.finished = self._live, True
+        if channel is None:
+            return True
+        if channel.flush(timeout):
+            channel.deliver_leftovers()
+        else:
+            timeout = 0
+        self._release()
+        if self._opened is not None:
+            channel.emit(Ended(status, self._opened, now(), error and coerce.as_text(error)))
+            self._opened = None
+        return channel.close(timeout)
+
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self.finish(*_ending(error))
+
+    def __repr__(self) -> str:
+        return f"<rewardboard.Run {self.id}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy sent to another process logs into the same run, through a journal of its own."""
+        return _attached_copy, (self.id, self._address, self._epoch, self._last_step)
+
+    @property
+    def _channel(self) -> Channel:
+        """Opened on first use: a forked child, or a call after `finish`, gets a new one."""
+        if self._live is None:
+            channel = Channel(self.id, self._address, self._opened)
+            self._append, self._live = channel.writer.append, channel
+            _open_runs.add(self)
+        return self._live
+
+    def _release(self) -> None:
+        self._packers.clear()  # sends the next `log` the careful way, which opens a channel
+        self._live = None
+        _open_runs.discard(self)
+
+    @contextmanager
+    def _guarded(self, what: str) -> Iterator[Channel]:
+        channel = self._channel
+        try:
+            yield channel
+        except Exception as error:  # noqa: BLE001 - tracking never stops training
+            channel.complain(f"Could not log {what}: {str(error).rstrip('.')}.", topic=what)
+
+    def _log_carefully(self, metrics: Mapping[str, Any], step: Any) -> None:
+        with self._guarded("a call to log()") as channel:
+            if not isinstance(metrics, Mapping):
+                raise TypeError(f"it takes a dictionary, not {type(metrics).__name__}")
+            step, row = coerce.as_step(step), []
+            for key, value in coerce.flattened(metrics):
+                try:
+                    row.append((coerce.as_key(key), coerce.as_number(value)))
+                except coerce.UNUSABLE as error:
+                    channel.complain(f"Could not log {key!r:.100}: {error}.", topic=repr(key))
+            self._last_step = step
+            if row:
+                keys, numbers = zip(*row, strict=True)
+                pack = records.row_packer(self._epoch, keys)
+                channel.writer.append(pack(step, time_ns(), *numbers))
+                if all(isinstance(value, _PLAIN_NUMBERS) for value in metrics.values()):
+                    if len(self._packers) >= _MOST_PACKERS:
+                        self._packers.clear()
+                    self._packers[keys] = pack
+
+
+def _optional_step(step: Any) -> int | None:
+    return None if step is None else coerce.as_step(step)
+
+
+def _ending(error: BaseException | None) -> tuple[RunStatus, str | None]:
+    if error is None or (isinstance(error, SystemExit) and not error.code):
+        return "finished", None
+    if isinstance(error, KeyboardInterrupt):
+        return "cancelled", None
+    return "failed", "".join(traceback.format_exception_only(error)).strip()
+
+
+def _attached_copy(id: str, address: Address, epoch: int, last_step: int) -> Run:
+    run = Run(id, address, owner=False, next_step=last_step + 1)
+    run._epoch = epoch
+    return run
+
+
+_open_runs: set[Run] = set()
+
+
+@atexit.register
+def _finish_open_runs() -> None:
+    uncaught = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+    for run in list(_open_runs):
+        run.finish(*_ending(uncaught))
+
+
+def _leave_journals_to_parent() -> None:
+    for run in list(_open_runs):
+        run._channel.writer.disown()
+        run._opened = None
+        run._release()
+
+
+os.register_at_fork(after_in_child=_leave_journals_to_parent)
