@@ -1,0 +1,236 @@
+"""`rewardboard evaluate`: score a checkpoint, by its id or from a file."""
+
+import contextlib
+import re
+from dataclasses import astuple
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.table import Table
+
+from rewardboard import checkpoint_files, limits, local, tracking
+from rewardboard.api import Api
+from rewardboard.cli.following import follow
+from rewardboard.cli.output import err, out, print_json
+from rewardboard.errors import InvalidInput, NotFound, RewardboardError, Unavailable
+from rewardboard.wire.evaluations import Evaluation, EvaluationRequest, Outcome, Summary
+from rewardboard.wire.fields import ID_PATTERN, MAX_STEP, new_id
+from rewardboard.wire.runs import RunChange, RunInfo
+
+UPLOAD_PROJECT = "checkpoints"
+
+_UPLOAD_SECONDS = 120.0
+_STATISTICS = ("count", "mean", "std", "min", "25%", "50%", "75%", "max")
+
+
+def evaluate(
+    checkpoint: Annotated[
+        str, typer.Argument(help="A checkpoint's id, or a file or folder from any library.")
+    ],
+    env: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="The environment, where the checkpoint does not name it."),
+    ] = None,
+    episodes: Annotated[
+        int, typer.Option(min=1, max=limits.EPISODES, metavar="N", help="How many to play.")
+    ] = EvaluationRequest.episodes,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**32 - 1, metavar="S", help="Episode i uses seed S+i.")
+    ] = 0,
+    torch_device: Annotated[
+        str, typer.Option(metavar="D", help="cpu, cuda, cuda:N or auto.")
+    ] = "cpu",
+    deterministic: Annotated[
+        bool,
+        typer.Option(
+            "--deterministic/--stochastic", help="Take the policy's best action, or sample one."
+        ),
+    ] = True,
+    max_steps: Annotated[
+        int | None,
+        typer.Option(min=1, max=MAX_STEP, metavar="N", help="Stop an episode after N steps."),
+    ] = None,
+    activation: Annotated[
+        str | None,
+        typer.Option(metavar="A", help="The activation, such as relu, where it is not recorded."),
+    ] = None,
+    option: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="Another fact that the file does not record. `rewardboard inspect` lists them.",
+        ),
+    ] = None,
+    videos: Annotated[
+        int, typer.Option(min=0, max=limits.EPISODES, metavar="N", help="Record the first N.")
+    ] = 0,
+    folder: Annotated[
+        Path | None,
+        typer.Option("--out", metavar="DIR", help="Save the videos and per-step CSVs here."),
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Play episodes with a checkpoint, and show their returns and lengths.
+
+    A file or folder is first kept, with its side files, as a run of the project 'checkpoints'.
+    """
+    request = EvaluationRequest(
+        episodes=episodes,
+        seed=seed,
+        deterministic=deterministic,
+        videos=min(videos, episodes),
+        max_steps=max_steps,
+        env=env,
+        device=torch_device,
+        options=_options(option or [], activation),
+    )
+    path = _local_path(checkpoint)
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+    with local.connected(worker=True) as connection:
+        api = Api.over(connection)
+        if path:
+            evaluation = _evaluate_file(api, path, request)
+        else:
+            evaluation = _played(api, _queue_by_id(api, checkpoint, request))
+        if folder:
+            _save(api, evaluation, folder)
+    assert evaluation.outcome
+    assert evaluation.returns
+    assert evaluation.lengths
+    if json:
+        print_json(_document(evaluation, evaluation.outcome, evaluation.returns))
+    else:
+        _print(evaluation, evaluation.outcome, evaluation.returns, evaluation.lengths)
+    for warning in evaluation.outcome.warnings:
+        err.print(f"warning: {warning}")
+
+
+def _options(pairs: list[str], activation: str | None) -> dict[str, str]:
+    options = {}
+    for pair in pairs:
+        key, _, value = pair.partition("=")
+        if not key or not value:
+            raise InvalidInput(f"--option takes KEY=VALUE, not {pair!r}.")
+        options[key] = value
+    return {**options, "activation": activation} if activation else options
+
+
+def _local_path(argument: str) -> Path | None:
+    """The file or folder that the argument names, or None if it can only be an id."""
+    # Stable-Baselines3 adds the suffix in `model.save("name")`, and people think of it without.
+    for path in (Path(argument), Path(f"{argument}.zip")):
+        if argument and path.exists():
+            return path.resolve() if path.is_dir() else path.absolute()
+    if not re.fullmatch(ID_PATTERN, argument) or checkpoint_files.looks_like_checkpoint(argument):
+        raise NotFound(f"There is no file or folder {argument!r}.")
+    return None
+
+
+def _queue_by_id(api: Api, id: str, request: EvaluationRequest) -> Evaluation:
+    try:
+        return api.evaluate(id, **vars(request))
+    except NotFound as error:
+        raise NotFound(
+            f"{id!r} is neither a file, a folder nor the id of a checkpoint. "
+            "A run's page lists its checkpoints with their ids."
+        ) from error
+
+
+def _evaluate_file(api: Api, path: Path, request: EvaluationRequest) -> Evaluation:
+    # Of a folder, only the checkpoint and its side files travel: not its logs, videos and buffers.
+    entry = checkpoint_files.entry_in(path) if path.is_dir() else path
+    name = path.name if path.is_dir() else f"{path.parent.name}/{path.name}".lstrip("/")
+    api.connection.get("me", dict)  # Without a server or a token, fail now and leave no journal.
+    run = tracking.init(
+        UPLOAD_PROJECT,
+        name[-limits.NAME_LENGTH :],
+        id=new_id(),
+        source="upload",
+        details={"path": str(entry)},
+    )
+    checkpoint = run.log_checkpoint(entry, env=checkpoint_files.env_of(entry))
+    delivered = run.finish(timeout=_UPLOAD_SECONDS)
+    if not delivered:
+        raise Unavailable(f"{entry} could not be sent to the server. Try again.")
+    try:
+        if checkpoint is None:
+            raise InvalidInput(f"{entry} cannot be read.")
+        evaluation = _played(api, api.evaluate(checkpoint, **vars(request)))
+    except (RewardboardError, typer.Exit):
+        # Finding the right options takes a few tries, which should not each leave a run.
+        with contextlib.suppress(RewardboardError):
+            api.connection.delete(f"runs/{run.id}")
+        raise
+    if evaluation.outcome:
+        api.connection.patch(f"runs/{run.id}", RunChange(env=evaluation.outcome.env), RunInfo)
+    return evaluation
+
+
+def _played(api: Api, queued: Evaluation) -> Evaluation:
+    assert queued.job
+    (job,) = follow(api.connection, [api.job(queued.job)])
+    evaluation = api.evaluation(queued.id)
+    if evaluation.outcome is None:
+        raise RewardboardError(job.error or evaluation.error or "The evaluation was cancelled.")
+    return evaluation
+
+
+def _save(api: Api, evaluation: Evaluation, folder: Path) -> None:
+    episodes = api.episodes(evaluation.run, evaluation.id)
+    for episode in episodes:
+        api.connection.download(f"episodes/{episode.id}/trace.csv", folder)
+    videos = [api.download(episode.video, folder) for episode in episodes if episode.video]
+    err.print(f"Saved in {folder}: per-step CSVs ({len(episodes)}), videos ({len(videos)}).")
+
+
+def _document(evaluation: Evaluation, outcome: Outcome, returns: Summary) -> dict[str, object]:
+    return {
+        "id": evaluation.id,
+        "run": evaluation.run,
+        "checkpoint": evaluation.checkpoint,
+        "env": outcome.env,
+        "device": outcome.device,
+        "checkpoint_devices": outcome.checkpoint_devices,
+        "returns": outcome.returns,
+        "lengths": outcome.lengths,
+        "truncated": outcome.truncated,
+        "mean": returns.mean,
+        "std": returns.std,
+        "assumptions": outcome.assumptions,
+        "warnings": outcome.warnings,
+    }
+
+
+def _print(evaluation: Evaluation, outcome: Outcome, returns: Summary, lengths: Summary) -> None:
+    request = evaluation.request
+    last_seed = request.seed + request.episodes - 1
+    protocol = [
+        f"{outcome.env} on {outcome.device}",
+        "deterministic" if request.deterministic else "stochastic",
+        f"seeds {request.seed} to {last_seed}" if request.episodes > 1 else f"seed {last_seed}",
+    ]
+    if outcome.max_steps:
+        protocol.append(f"at most {outcome.max_steps:,} steps")
+    out.print(", ".join(protocol))
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column()
+    for heading in _STATISTICS:
+        table.add_column(heading, justify="right", overflow="fold")
+    for name, summary in (("return", returns), ("length", lengths)):
+        count, *statistics = astuple(summary)
+        table.add_row(name, str(count), *map(_number, statistics))
+    out.print(table)
+    if outcome.checkpoint_devices:
+        out.print(f"Saved from: {', '.join(outcome.checkpoint_devices)}")
+    for assumption in outcome.assumptions:
+        out.print(f"Assumed: {assumption}")
+    out.print(
+        f"Evaluation {evaluation.id} of checkpoint {evaluation.checkpoint}, run {evaluation.run}"
+    )
+
+
+def _number(value: float) -> str:
+    return f"{value:.3g}" if 0 < abs(value) < 0.1 else f"{value:.2f}"

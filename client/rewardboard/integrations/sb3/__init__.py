@@ -1,0 +1,5 @@
+"""Tracking for Stable-Baselines3 and sb3-contrib."""
+
+from rewardboard.integrations.sb3.recorder import Recorder
+
+__all__ = ["Recorder"]

@@ -1,0 +1,161 @@
+"""Rewards, episodes and metrics from a training, as they happen."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import KVWriter
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, is_vecenv_wrapped
+
+from rewardboard.integrations.scalars import as_scalar
+from rewardboard.wire.environments import TRUE_REWARD
+from rewardboard.wire.runs import EPISODE_LENGTH, EPISODE_RETURN, REWARD
+
+if TYPE_CHECKING:
+    from rewardboard.run import Run
+
+
+class Recorder(BaseCallback):
+    """Logs `reward` at every environment step, each episode, and all of the logger's numbers.
+
+    Rewards and returns are taken from beneath normalisation and clipping. With n environments, one
+    vector step fills n consecutive steps. Nothing is held back, so a crash loses nothing. The
+    logger keeps its own outputs.
+    """
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self.run = run
+        self._writer = _Writer(self._log_metrics)
+        self._earlier_steps = 0
+        self._last_step = 0
+        self._warned = False
+
+    @property
+    def step(self) -> int:
+        """Environment steps so far, counting on where a later `learn` starts again from zero."""
+        return self._earlier_steps + self.model.num_timesteps
+
+    def _on_training_start(self) -> None:
+        if self.step < self._last_step:
+            self._earlier_steps = self._last_step - self.model.num_timesteps
+        if self._writer not in self.logger.output_formats:
+            self.logger.output_formats.append(self._writer)
+        env = self.training_env
+        self._monitors = _monitors(env)
+        self._monitored = is_vecenv_wrapped(env, VecMonitor) or all(env.env_is_wrapped(Monitor))
+        self._returns = np.zeros(env.num_envs)
+        self._lengths = np.zeros(env.num_envs, dtype=np.int64)
+        # A later `learn` can take up episodes whose beginnings this one has not counted.
+        self._counted_from_start = np.full(env.num_envs, self.model.num_timesteps == 0)
+
+    def _on_step(self) -> bool:
+        infos = self.locals["infos"]
+        rewards = self._true_rewards(infos)
+        self._last_step = self.step
+        first = self._last_step - len(infos) + 1
+        if len(infos) == 1:
+            self.run.log({REWARD: rewards[0]}, step=first)
+        else:
+            self.run.log_array(REWARD, rewards, steps=np.arange(first, first + len(infos)))
+        self._returns += rewards
+        self._lengths += 1
+        for index, (done, info) in enumerate(zip(self.locals["dones"], infos, strict=True)):
+            if done or "episode" in info:
+                self._end_episode(index, info, first + index)
+        return True
+
+    def _on_training_end(self) -> None:
+        # The last update's losses wait in the logger for a dump that never comes.
+        self._log_metrics(self.logger.name_to_value)
+        self.logger.output_formats.remove(self._writer)
+
+    def _true_rewards(self, infos: list[dict[str, Any]]) -> Any:
+        if TRUE_REWARD in infos[0]:
+            return [info[TRUE_REWARD] for info in infos]
+        if self._monitors:
+            return [monitor.collect() for monitor in self._monitors]
+        normalizer = self.model.get_vec_normalize_env()
+        return normalizer.get_original_reward() if normalizer else self.locals["rewards"]
+
+    def _end_episode(self, index: int, info: dict[str, Any], step: int) -> None:
+        counted = float(self._returns[index])
+        if "episode" in info:
+            episode_return = np.asarray(info["episode"]["r"]).item()
+            length = np.asarray(info["episode"]["l"]).item()
+            if self._counted_from_start[index] and TRUE_REWARD not in info and not self._monitors:
+                self._check_rewards(counted, episode_return)
+        elif self._monitored or TRUE_REWARD in info:
+            return  # Only a life has ended.
+        else:
+            episode_return, length = counted, int(self._lengths[index])
+        if "episode" in info or self._counted_from_start[index]:
+            self.run.log({EPISODE_RETURN: episode_return, EPISODE_LENGTH: length}, step=step)
+        self._returns[index], self._lengths[index], self._counted_from_start[index] = 0, 0, True
+
+    def _check_rewards(self, counted: float, true: float) -> None:
+        if not self._warned and not math.isclose(counted, true, rel_tol=1e-3, abs_tol=1e-3):
+            self._warned = True
+            self.run.warn(
+                f"A wrapper changes the rewards: one episode's add up to {counted:g}, but its "
+                f"return was {true:g}. The series '{REWARD}' holds them as the learner saw them; "
+                f"'{EPISODE_RETURN}' is the true score. With a DummyVecEnv and a Monitor directly "
+                "on each environment, both are true."
+            )
+
+    def _log_metrics(self, metrics: dict[str, Any]) -> None:
+        scalars = {key: as_scalar(value) for key, value in metrics.items()}
+        numbers = {key: value for key, value in scalars.items() if value is not None}
+        if numbers:
+            self.run.log(numbers, step=self.step)
+
+
+class _Writer(KVWriter):
+    def __init__(self, log: Callable[[dict[str, Any]], None]) -> None:
+        self._log = log
+
+    def write(self, key_values: dict[str, Any], key_excluded: Any, step: int = 0) -> None:
+        self._log(key_values)
+
+    def close(self) -> None:
+        """The run outlives the logger."""
+
+
+class _MonitorReader:
+    """Reads the rewards that a Monitor has seen, which wrappers outside it have not touched."""
+
+    def __init__(self, monitor: Monitor[Any, Any]) -> None:
+        self._monitor = monitor
+        self._rewards = monitor.rewards
+        self._read = len(monitor.rewards)
+
+    def collect(self) -> float:
+        earned = sum(self._rewards[self._read :])
+        self._read = len(self._rewards)
+        # A reset gives the Monitor a new list, and leaves the finished episode's with us.
+        if self._monitor.rewards is not self._rewards:
+            self._rewards, self._read = self._monitor.rewards, 0
+        return earned
+
+
+def _monitors(env: VecEnv) -> list[_MonitorReader]:
+    """A reader for each environment's innermost Monitor, if all have one in this process."""
+    vector = env.unwrapped
+    if not isinstance(vector, DummyVecEnv):
+        return []
+    readers = []
+    for layer in vector.envs:
+        innermost = None
+        while isinstance(layer, gymnasium.Wrapper):
+            innermost = layer if isinstance(layer, Monitor) else innermost
+            layer = layer.env
+        if innermost is None:
+            return []
+        readers.append(_MonitorReader(innermost))
+    return readers

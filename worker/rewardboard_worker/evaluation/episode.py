@@ -1,0 +1,121 @@
+"""One episode while it is being played."""
+
+import contextlib
+from array import array
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardboard.errors import InvalidInput, RewardboardError
+from rewardboard.run import PlayedEpisode
+from rewardboard.video import VideoWriter
+from rewardboard.wire.environments import EnvSpec
+from rewardboard.wire.traces import Trace
+from rewardboard_worker import environments
+from rewardboard_worker.evaluation import global_random
+
+
+class Episode:
+    """Has an environment of its own, since some carry state across resets (BipedalWalker keeps its
+    physics world). If `isolated`, it also has its own state of the global random generators."""
+
+    def __init__(
+        self, spec: EnvSpec, index: int, seed: int, video: Path | None, isolated: bool
+    ) -> None:
+        self.index, self.seed = index, seed
+        self.rewards = array("d")
+        self.over = self.truncated = False
+        self.video_problem: str | None = None
+        self._actions: list[Any] = []
+        self._values = array("f")
+        self._random = global_random.Own(seed) if isolated else None
+        with self._random or contextlib.nullcontext():
+            self._env = environments.make(spec, training=False, render=video is not None)
+        self._name = spec.id
+        self._video = VideoWriter(video, self._fps(spec)) if video else None
+
+    @property
+    def recording(self) -> bool:
+        return self._video is not None
+
+    def mask(self) -> NDArray[np.bool_]:
+        """Which actions are allowed now."""
+        if self._masks:
+            return self._masks(self.info)
+        if isinstance(self.observation, dict) and "action_mask" in self.observation:
+            return np.ravel(self.observation["action_mask"]).astype(bool)
+        raise InvalidInput(
+            f"The agent was trained with action masks, but {self._name} offers none. It needs an "
+            "action_masks() method, or 'action_mask' in its info or observation."
+        )
+
+    def begin(self) -> None:
+        with self._random or contextlib.nullcontext():
+            self.observation, self.info = self._env.reset(seed=self.seed)
+        self._masks = environments.mask_source(self._env, self.info)
+
+    def step(self, action: Any, value: float | None) -> None:
+        if self._video is not None:
+            self._record(self._video)
+        # A copy, since some environments clip the action in place.
+        self._actions.append(action if type(action) is int else action.copy())
+        if value is not None:
+            self._values.append(value)
+        if self._random is None:
+            result = self._env.step(action)
+        else:
+            with self._random:
+                result = self._env.step(action)
+        self.observation, reward, terminated, truncated, self.info = result
+        self.rewards.append(float(reward))
+        if terminated or truncated:
+            self.over, self.truncated = True, not terminated
+
+    def finish(self) -> PlayedEpisode:
+        """What was played. An episode that is not over counts as truncated."""
+        self._env.close()
+        if self._video:
+            self._video.close()
+        trace = Trace(
+            rewards=np.array(self.rewards),
+            actions=np.array(self._actions),
+            values=np.array(self._values) if self._values else None,
+        )
+        return PlayedEpisode(
+            trace=trace,
+            seed=self.seed,
+            truncated=bool(self.truncated or not self.over),
+            video=self._video.path if self._video else None,
+        )
+
+    def abandon(self) -> None:
+        self._env.close()
+        if self._video:
+            self._video.discard()
+
+    def _record(self, video: VideoWriter) -> None:
+        """Add the state in which the next action is taken. A failure costs only the video."""
+        try:
+            frame = self._env.render() if self._env.render_mode == "rgb_array" else None
+            if frame is not None:
+                video.add(frame)
+                return
+            why = f"{self._name} renders nothing. It needs the render mode 'rgb_array'."
+        except RewardboardError as error:
+            why = str(error)
+        except Exception as error:  # noqa: BLE001  (render() is the environment's own code)
+            why = f"{self._name} failed to render: {type(error).__name__}: {error}"
+        what = "The video broke off, and was dropped" if video.frames else "No frames were produced"
+        self.video_problem = f"{what}: {why}"
+        video.discard()
+        self._video = None
+
+    def _fps(self, spec: EnvSpec) -> float | None:
+        """Steps in a second of the environment's own time."""
+        if environments.is_atari(spec.id):
+            own_skip = np.mean(getattr(self._env.unwrapped, "_frameskip", 1))
+            return float(60 / own_skip / (spec.atari.frame_skip if spec.atari else 1))
+        fps: float | None = self._env.metadata.get("render_fps")
+        return fps

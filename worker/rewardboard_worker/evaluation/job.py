@@ -1,0 +1,99 @@
+"""The handlers of `evaluate` and `record` jobs."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rewardboard import tracking
+from rewardboard.errors import Conflict, InvalidInput, Unavailable
+from rewardboard.run import Run
+from rewardboard.wire.evaluations import Episode, Evaluation
+from rewardboard.wire.traces import Trace
+from rewardboard_worker import checkpoints
+from rewardboard_worker.checkpoints.agent import Agent
+from rewardboard_worker.context import JobContext
+from rewardboard_worker.evaluation.playing import play, replay
+
+_DELIVERY_SECONDS = 600.0
+
+
+def evaluate(context: JobContext) -> dict[str, Any]:
+    """Play the evaluation that the job names, and deliver it."""
+    evaluation = context.api.evaluation(context.job.spec["evaluation"])
+    agent = _load(context, evaluation)
+    outcome, episodes = play(
+        agent, evaluation.request, context.workdir / "videos", context.placed, context.progress
+    )
+    run = tracking.attach(evaluation.run)
+    run.log_evaluation(
+        evaluation.id,
+        checkpoint=evaluation.checkpoint,
+        step=agent.step if evaluation.step is None else evaluation.step,
+        request=evaluation.request,
+        outcome=outcome,
+        episodes=episodes,
+    )
+    _deliver(run)
+    return {"evaluation": evaluation.id, "warnings": outcome.warnings}
+
+
+def record(context: JobContext) -> dict[str, Any]:
+    """Play one episode of an evaluation again, and attach the video if it is the same episode."""
+    api = context.api
+    episode = api.connection.get(f"episodes/{context.job.spec['episode']}", Episode)
+    if episode.evaluation is None:
+        raise InvalidInput("Only an episode of an evaluation can be played again.")
+    evaluation = api.evaluation(episode.evaluation)
+    outcome, again = replay(
+        _load(context, evaluation),
+        evaluation.request,
+        episode.index,
+        context.workdir / "videos",
+        context.placed,
+        context.progress,
+    )
+    if not _is_same(api.trace(episode.id), again.trace):
+        first_device = evaluation.outcome.device if evaluation.outcome else "another device"
+        raise Conflict(
+            f"Played again on {outcome.device}, the episode went differently: return "
+            f"{outcome.returns[0]:g} in {outcome.lengths[0]:,} steps, against "
+            f"{episode.episode_return:g} in {episode.length:,} on {first_device}. Another device, "
+            "other library versions or an environment that ignores its seed can cause this. The "
+            "video was not attached: evaluate the checkpoint again, with videos."
+        )
+    if again.video is None:
+        raise InvalidInput(" ".join(outcome.warnings))
+    run = tracking.attach(episode.run)
+    file = run.log_file(again.video, kind="video", step=episode.step, id=episode.id)
+    _deliver(run)
+    api.connection.put(f"episodes/{episode.id}/video", {"file": file})
+    return {"episode": episode.id, "file": file}
+
+
+def _load(context: JobContext, evaluation: Evaluation) -> Agent:
+    if evaluation.checkpoint is None:
+        raise InvalidInput("No checkpoint was kept for this evaluation, so it cannot be played.")
+    checkpoint = context.api.checkpoint(evaluation.checkpoint)
+    return checkpoints.load(
+        context.api.download_checkpoint(checkpoint.id, context.workdir / "checkpoint"),
+        env=evaluation.request.env or checkpoint.env,
+        options=evaluation.request.options,
+        device=context.device,
+    )
+
+
+def _is_same(first: Trace, again: Trace) -> bool:
+    """Equal returns are not enough: every good CartPole episode scores 500."""
+    if len(first.rewards) != len(again.rewards):
+        return False
+    if not math.isclose(first.rewards.sum(), again.rewards.sum(), rel_tol=1e-6, abs_tol=1e-9):
+        return False
+    if first.actions is None or again.actions is None:
+        return True
+    return np.allclose(first.actions, again.actions, atol=1e-3)
+
+
+def _deliver(run: Run) -> None:
+    if not run.finish(timeout=_DELIVERY_SECONDS):
+        raise Unavailable("The results could not be delivered: the server does not answer.")
