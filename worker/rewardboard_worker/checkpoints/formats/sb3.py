@@ -1,0 +1,262 @@
+"""Stable-Baselines3 and sb3-contrib: a zip of JSON settings and torch files."""
+
+import base64
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+from gymnasium import spaces
+
+from rewardboard.checkpoint_files import MANIFEST
+from rewardboard.errors import InvalidInput
+from rewardboard.wire import codec
+from rewardboard_worker.checkpoints import manifest, plugins
+from rewardboard_worker.checkpoints.agent import Policy
+from rewardboard_worker.checkpoints.choices import Choices
+from rewardboard_worker.checkpoints.formats import zoo
+from rewardboard_worker.checkpoints.reading.pickles import Global, class_of
+from rewardboard_worker.checkpoints.reading.source import Source
+from rewardboard_worker.checkpoints.reading.spaces import space_of
+from rewardboard_worker.checkpoints.reading.values import plain
+from rewardboard_worker.checkpoints.saved import Need, Saved, arrays_in, count_of
+from rewardboard_worker.checkpoints.statistics import Statistics
+
+_USUAL = ("CnnPolicy", "MultiInputPolicy")
+_ACTOR_CRITIC = ("ActorCriticPolicy", "ActorCriticCnnPolicy", "MultiInputActorCriticPolicy")
+# The only modules that a checkpoint can have imported: its algorithm, and the classes there.
+_POLICIES = {
+    "stable_baselines3.common.policies": ("PPO", _ACTOR_CRITIC),
+    "stable_baselines3.dqn.policies": ("DQN", ("DQNPolicy", *_USUAL)),
+    "stable_baselines3.sac.policies": ("SAC", ("SACPolicy", *_USUAL)),
+    "stable_baselines3.td3.policies": ("TD3", ("TD3Policy", *_USUAL)),
+    "sb3_contrib.ars.policies": ("ARS", ("ARSPolicy", "ARSLinearPolicy")),
+    "sb3_contrib.crossq.policies": ("CrossQ", ("CrossQPolicy",)),
+    "sb3_contrib.qrdqn.policies": ("QRDQN", ("QRDQNPolicy", *_USUAL)),
+    "sb3_contrib.tqc.policies": ("TQC", ("TQCPolicy", *_USUAL)),
+    "sb3_contrib.common.maskable.policies": (
+        "MaskablePPO",
+        tuple(f"Maskable{name}" for name in _ACTOR_CRITIC),
+    ),
+    "sb3_contrib.common.recurrent.policies": (
+        "RecurrentPPO",
+        tuple(f"Recurrent{name}" for name in _ACTOR_CRITIC),
+    ),
+    "rewardboard_worker.training.discrete_sac": ("DiscreteSAC", ("DiscreteSACPolicy",)),
+}
+EXTRACTORS = ("FlattenExtractor", "NatureCNN", "CombinedExtractor")
+_ACTIVATIONS = frozenset(
+    ["CELU", "ELU", "GELU", "Hardshrink", "Hardsigmoid", "Hardswish", "Hardtanh", "Identity", "LeakyReLU", "LogSigmoid", "Mish", "PReLU", "ReLU", "ReLU6", "RReLU", "SELU", "Sigmoid", "SiLU", "Softplus", "Softshrink", "Softsign", "Tanh", "Tanhshrink"]
+)
+# Raw observations beyond this saturate a network that was trained on normalised ones.
+_LARGE = 100
+
+
+def is_stock(name: Global) -> bool:
+    if name.module.startswith("torch.nn."):
+        return name.name in _ACTIVATIONS
+    if name.module.startswith("stable_baselines3.") and name.name in EXTRACTORS:
+        return True
+    return name.module in _POLICIES and name.name in _POLICIES[name.module][1]
+
+
+@dataclass(kw_only=True)
+class SavedModel(Saved):
+    policy_class: Global
+    policy_kwargs: dict[str, Any]
+    use_sde: bool
+    epsilon: float
+    statistics: Statistics | None = None
+    normalizes: bool | None = None
+    """Whether observations were normalised, where a side file says."""
+    seems_normalized: bool
+    largest_seen: float
+    """The largest value in the last observation that the policy was given in training."""
+
+    def needs(self) -> list[Need]:
+        classes = [self.policy_class, *_classes_in(self.policy_kwargs)]
+        custom = [each.name for each in classes if not is_stock(each)]
+        needs = [Need(plugins.missing(n, "class")) for n in custom if not plugins.is_registered(n)]
+        if self.normalizes and self.statistics is None:
+            needs.append(
+                Need(
+                    "vecnormalize.pkl: its config.yml says that observations were normalised, and "
+                    "without those statistics the score means nothing. Put the file beside it",
+                    "normalize",
+                )
+            )
+        return needs
+
+    def policy(self, choices: Choices) -> Policy:
+        from rewardboard_worker.checkpoints.sb3 import acting, building
+
+        space = self.observation_space
+        if isinstance(space, spaces.Box) and len(space.shape) == 3 and self.normalizes is None:
+            frames, *_, size = sorted(space.shape)
+            if sorted(space.shape)[1] == size:
+                choices.expect_frames(frames, size)
+        statistics = self.statistics
+        if choices.given("normalize", ["none"]):
+            statistics = None
+            if self.normalizes or self.statistics or self.seems_normalized:
+                choices.warnings.append(f"It is played without its statistics. {_MEANINGLESS}")
+        elif statistics is None and self.normalizes is None:
+            self._doubt_raw_observations(choices)
+        model = building.build(self, choices.device)
+        has_own_mask = isinstance(space, spaces.Dict) and acting.MASK_KEY in space.spaces
+        self.needs_masks = acting.takes_masks(type(model)) and not has_own_mask
+        return acting.policy_of(model, statistics, epsilon=self.epsilon)
+
+    def _doubt_raw_observations(self, choices: Choices) -> None:
+        choices.assume("Observations are not normalised, as no vecnormalize.pkl is beside it.")
+        if self.seems_normalized:
+            sign = "It was trained under VecNormalize"
+        elif (raw := self._largest_raw(choices)) > max(_LARGE, 10 * self.largest_seen):
+            sign = f"Observations reach {raw:.0f}, which suggests that training normalised them"
+        else:
+            return
+        choices.warnings.append(
+            f"{sign}, but there is no vecnormalize.pkl beside it. {_MEANINGLESS} "
+            "Put the file beside the checkpoint."
+        )
+
+    def _largest_raw(self, choices: Choices) -> float:
+        space = self.observation_space
+        is_bounded = isinstance(space, spaces.Box) and _largest([space.low, space.high]) <= _LARGE
+        is_image = isinstance(space, spaces.Box) and space.dtype == np.uint8
+        return 0.0 if is_bounded or is_image else _largest(choices.probe[2])
+
+
+_MEANINGLESS = "If observations were normalised in training, this score is not the agent's."
+
+
+class Zip:
+    """The members of a model's zip, read on demand."""
+
+    def __init__(self, source: Source, folder: str) -> None:
+        assert source.archive is not None
+        self._archive, self._reader, self._folder = source.archive, source.reader, folder
+        self._data = json.loads(self._archive.read(f"{folder}data"))
+        self.torch_files = {
+            name.removeprefix(folder).removesuffix(".pth"): self._reader.read(
+                self._archive.read(name)
+            )
+            for name in self._archive.names
+            if name.startswith(folder) and name.endswith(".pth")
+        }
+
+    @classmethod
+    def of(cls, source: Source) -> "Zip | None":
+        folder = source.archive.folder_of("data", "policy.pth") if source.archive else None
+        return None if folder is None else cls(source, folder)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._data
+
+    def get(self, key: str) -> Any:
+        """A setting. The printed copy beside a pickled one is lossy, so the pickle is read."""
+        value = self._data.get(key)
+        if isinstance(value, dict) and ":serialized:" in value:
+            return self._reader.read(base64.b64decode(value[":serialized:"]))
+        return value
+
+    @property
+    def version(self) -> str | None:
+        name = f"{self._folder}_stable_baselines3_version"
+        known = name in self._archive.names
+        return self._archive.read(name)[:32].decode(errors="replace").strip() if known else None
+
+
+def read(source: Source) -> SavedModel | None:
+    if (model := Zip.of(source)) is None:
+        return None
+    policy_class = class_of(model.get("policy_class"))
+    if policy_class is None:
+        raise InvalidInput("it does not say which policy class its weights belong to")
+    kwargs = plain(model.get("policy_kwargs") or {})
+    saved = SavedModel(
+        library="Stable-Baselines3",
+        version=model.version,
+        algorithm=_algorithm(policy_class, model),
+        weights=arrays_in(model.torch_files["policy"]),
+        observation_space=space_of(model.get("observation_space")),
+        action_space=space_of(model.get("action_space")),
+        step=count_of(model.get("num_timesteps")),
+        policy_class=policy_class,
+        policy_kwargs={k: v for k, v in kwargs.items() if not k.startswith("optimizer_")},
+        use_sde=bool(model.get("use_sde")),
+        epsilon=float(model.get("exploration_rate") or 0),
+        seems_normalized=_seems_normalized(model),
+        largest_seen=_largest(model.get("_last_obs")),
+    )
+    _add_side_files(saved, source)
+    return saved
+
+
+def manifest_beside(source: Source) -> manifest.Manifest | None:
+    if MANIFEST not in source.beside:
+        return None
+    try:
+        own = codec.loads(source.beside[MANIFEST].read_bytes(), manifest.Manifest)
+    except msgspec.DecodeError as error:
+        raise InvalidInput(f"its side file {MANIFEST} is unreadable: {error}") from error
+    if own.version > manifest.VERSION:
+        raise InvalidInput(f"its {MANIFEST} is from a newer Rewardboard. Upgrade this one")
+    return own
+
+
+def _add_side_files(saved: SavedModel, source: Source) -> None:
+    if own := manifest_beside(source):
+        saved.env, saved.algorithm, saved.statistics = own.env, own.algorithm, own.normalization
+        saved.normalizes = own.normalization is not None
+        return
+    if settings := zoo.settings_beside(source):
+        saved.env, saved.normalizes = settings.env, settings.normalizes
+        if settings.algorithm and settings.algorithm != (saved.algorithm or "").lower():
+            saved.algorithm = settings.algorithm.upper()
+    if saved.normalizes is not False and "vecnormalize.pkl" in source.beside:
+        saved.statistics = Statistics.of(source.pickle_beside("vecnormalize.pkl"))
+        if saved.normalizes is None:
+            name = source.beside["vecnormalize.pkl"].name
+            saved.notes.append(f"The statistics in {name} beside it are its own. They stay frozen.")
+
+
+def _algorithm(policy_class: Global, model: Zip) -> str | None:
+    name = _POLICIES[policy_class.module][0] if policy_class.module in _POLICIES else None
+    if name == "PPO" and "clip_range" not in model:
+        return "TRPO" if "cg_max_steps" in model else "A2C"
+    return "DDPG" if name == "TD3" and model.get("target_noise_clip") == 0 else name
+
+
+def _seems_normalized(model: Zip) -> bool:
+    """Whether the last observations that the model kept show that VecNormalize was at work."""
+    given, raw = model.get("_last_obs"), model.get("_last_original_obs")
+    if given is None or raw is None:
+        return False
+    if "buffer_size" not in model:
+        return True  # on-policy algorithms keep the original only under VecNormalize
+    # Off-policy ones always keep one. Only normalisation takes what they were given out of bounds.
+    space = space_of(model.get("observation_space"))
+    is_box = isinstance(space, spaces.Box) and isinstance(given, np.ndarray)
+    if not (isinstance(space, spaces.Box) and is_box and given.shape[1:] == space.shape):
+        return False
+
+    def inside(batch: Any) -> bool:
+        return bool(np.all((batch >= space.low - 1e-3) & (batch <= space.high + 1e-3)))
+
+    return np.shape(raw) == given.shape and inside(raw) and not inside(given)
+
+
+def _largest(value: Any) -> float:
+    """The largest magnitude among the floating-point arrays in an observation."""
+    parts = value.values() if isinstance(value, dict) else value if type(value) is list else [value]
+    floats = [part for part in parts if isinstance(part, np.ndarray) and part.dtype.kind == "f"]
+    return max((float(np.abs(part).max(initial=0)) for part in floats), default=0.0)
+
+
+def _classes_in(value: Any) -> list[Global]:
+    if isinstance(value, (dict, list, tuple)):
+        parts = value.values() if isinstance(value, dict) else value
+        return [each for part in parts for each in _classes_in(part)]
+    return [value] if isinstance(value, Global) else []

@@ -1,0 +1,16 @@
+"""rewardboard.json: what our own checkpoints record beside Stable-Baselines3's model.zip."""
+
+from dataclasses import dataclass
+
+from rewardboard.wire.environments import EnvSpec
+from rewardboard_worker.checkpoints.statistics import Statistics
+
+VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    version: int = VERSION
+    algorithm: str
+    env: EnvSpec
+    normalization: Statistics | None = None

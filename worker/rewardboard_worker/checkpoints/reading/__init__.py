@@ -1,0 +1,1 @@
+"""The reader: bytes of unknown origin become inert values, and nothing in them is run."""

@@ -1,0 +1,79 @@
+"""A checkpoint's file and side files, opened once however many formats look at them."""
+
+import json
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from rewardboard.checkpoint_files import entry_in, side_files
+from rewardboard.errors import InvalidInput, NotFound, RewardboardError
+from rewardboard_worker.checkpoints.reading.archives import Archive, is_zip
+from rewardboard_worker.checkpoints.reading.reader import Reader, is_safetensors
+from rewardboard_worker.checkpoints.reading.values import plain, read_yaml
+
+
+def locate(path: Path) -> Path:
+    """The file to open for a checkpoint that is given as a file or a folder."""
+    if path.is_dir():
+        return entry_in(path)
+    if not path.is_file():
+        raise NotFound(f"There is no file or folder at {path}.")
+    return path
+
+
+def head_of(path: Path) -> bytes:
+    """A file's first bytes, unless they show that it is a stand-in for the real file."""
+    with path.open("rb") as file:
+        head = file.read(512)
+    if not head:
+        raise InvalidInput("the file is empty. Copy or download it again")
+    if head.startswith(b"version https://git-lfs"):
+        raise InvalidInput("it is a Git LFS pointer, not the file itself. Run `git lfs pull`")
+    if head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        raise InvalidInput("it is a web page, not the file itself. Download the raw file")
+    return head
+
+
+class Source:
+    """For use inside `isolated` only."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.head = head_of(path)
+        self.reader = Reader()
+        self.beside = side_files(path)
+
+    @cached_property
+    def archive(self) -> Archive | None:
+        return Archive(self.path) if is_zip(self.head) else None
+
+    @cached_property
+    def content(self) -> Any:
+        """What the file holds if it is a pickle or a torch file; otherwise None."""
+        if self.archive:
+            is_torch = self.archive.folder_of("data.pkl") is not None
+            return self.reader.read_archive(self.archive) if is_torch else None
+        if self.head.startswith((b"\x80", b"(d", b"(l", b"}")) or is_safetensors(self.head):
+            return self.reader.read(self.path.read_bytes())
+        # Protocols 0 and 1 have no header, and begin an object by naming its maker.
+        is_named = self.head.startswith(b"c") and self.path.suffix not in (".txt", ".csv")
+        return self.reader.read(self.path.read_bytes()) if is_named else None
+
+    def pickle_beside(self, name: str) -> Any:
+        return self._side_file(name, self.reader.read)
+
+    def json_beside(self, name: str) -> dict[str, Any]:
+        return dict(self._side_file(name, lambda data: plain(json.loads(data))) or {})
+
+    def yaml_beside(self, name: str) -> dict[str, Any]:
+        return self._side_file(name, read_yaml) or {}
+
+    def _side_file(self, name: str, parse: Callable[[bytes], Any]) -> Any:
+        if (path := self.beside.get(name)) is None:
+            return None
+        try:
+            head_of(path)
+            return parse(path.read_bytes())
+        except (RewardboardError, ValueError) as error:
+            raise InvalidInput(f"its side file {path.name} is unreadable: {error}") from error
