@@ -1,0 +1,232 @@
+"""`rewardboard train`: queue the runs of a config, and follow them."""
+
+import codecs
+import json as json_text
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.table import Table
+
+from rewardboard import limits, local
+from rewardboard.api import Api
+from rewardboard.cli.following import follow
+from rewardboard.cli.output import err, out, print_json
+from rewardboard.connection import Address
+from rewardboard.errors import InvalidInput, LimitExceeded, NotFound, RewardboardError, suggest
+from rewardboard.wire.jobs import Job
+from rewardboard.wire.runs import EVAL_RETURN, RunInfo
+from rewardboard.wire.training import Plan, Training, TrainingRequest
+
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def train(
+    config: Annotated[
+        Path,
+        typer.Argument(
+            help="A Rewardboard config, a vel config or an RL Zoo hyperparameter file. "
+            "'-' reads standard input."
+        ),
+    ],
+    torch_device: Annotated[
+        str | None,
+        typer.Option(
+            metavar="D",
+            help="auto, cpu, cuda or cuda:N. Beats the config's torch_settings.device.",
+        ),
+    ] = None,
+    seeds: Annotated[
+        str | None, typer.Option(metavar="0,1,2", help="One run for each, instead of the config's.")
+    ] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Change a setting, as in steps=1e5 or hyperparameters.gamma=0.9. Repeatable.",
+        ),
+    ] = None,
+    env: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Short for --set env=ID. Picks an RL Zoo file's entry."),
+    ] = None,
+    algorithm: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Short for --set algorithm=NAME.")
+    ] = None,
+    project: Annotated[
+        str | None, typer.Option(metavar="P", help="Short for --set project=P.")
+    ] = None,
+    wait_for_device: Annotated[
+        bool,
+        typer.Option("--wait-for-device", help="Queue even if no worker offers the device yet."),
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the config and list its runs. Queue nothing.")
+    ] = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Return once the runs are queued.")
+    ] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Train the runs of a config on a worker, and follow them until they end.
+
+    Ctrl-C cancels them. The exit status is not zero unless every run finishes.
+    """
+    named = {"env": env, "algorithm": algorithm, "project": project}
+    request = TrainingRequest(
+        config=_read(config),
+        filename=None if str(config) == "-" else config.name[-limits.NAME_LENGTH :],
+        overrides=[
+            *(overrides or []),
+            *(
+                f"{key}={json_text.dumps(text, ensure_ascii=False)}"
+                for key, text in named.items()
+                if text
+            ),
+        ],
+        seeds=None if seeds is None else _seeds(seeds),
+        device=torch_device,
+        wait_for_device=wait_for_device,
+    )
+    lasting = _has_lasting_server()
+    # A worker that ends with this command would only interrupt detached runs.
+    with local.connected(worker=not detach) as connection:
+        if dry_run:
+            _show_plan(connection.post("trainings/plan", request, Plan), json)
+            return
+        training = connection.post("trainings", request, Training)
+        _show_notes(training.notes)
+        if lasting:
+            for run in training.runs[:1]:
+                err.print(f"Watch at {connection.url}/runs/{run.id}")
+        jobs = training.jobs if detach else follow(connection, training.jobs)
+        api = Api.over(connection)
+        runs = [api.run(job.run) for job in jobs]
+        checkpoints = [_last_checkpoint(api, job) for job in jobs]
+    if json:
+        print_json({"runs": [_summary(*pair) for pair in zip(runs, checkpoints, strict=True)]})
+    else:
+        _show_runs(runs, checkpoints)
+    _show_warnings(runs, training.notes)
+    if not lasting:
+        verb = "go on while `rewardboard serve` runs" if detach else "are in `rewardboard serve`"
+        err.print(f"No server is running. The runs {verb}.")
+    if not detach:
+        _raise_for_failures(runs, jobs)
+
+
+def _has_lasting_server() -> bool:
+    address = Address.from_environment()
+    return address.url is not None or any(not each.temporary for each in address.home.servers())
+
+
+def _read(path: Path) -> str:
+    """A config's text, in whichever encoding its editor chose."""
+    if str(path) == "-":
+        data = sys.stdin.buffer.read(limits.CONFIG_BYTES + 1)
+    elif path.is_dir():
+        raise InvalidInput(f"{path} is a folder. Name the config file in it.")
+    elif not path.exists():
+        others = map(str, path.parent.glob("*.y*ml"))
+        raise NotFound(f"There is no file {path}.{suggest(str(path), others)}")
+    else:
+        with path.open("rb") as file:
+            data = file.read(limits.CONFIG_BYTES + 1)
+    if len(data) > limits.CONFIG_BYTES:
+        raise LimitExceeded(
+            f"{path} is over {limits.CONFIG_BYTES:,} bytes, too large for a config."
+        )
+    marked = [name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)]
+    for encoding in marked or ("utf-8-sig", "cp1252"):
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            return text
+    raise InvalidInput(f"{path} is not a text file in a known encoding. Save it as UTF-8.")
+
+
+def _seeds(text: str) -> list[int]:
+    parts = text.strip("[] ").replace(",", " ").split()
+    if not parts or not all(re.fullmatch(r"[0-9]{1,10}", part) for part in parts):
+        raise InvalidInput(f"--seeds takes whole numbers, as in --seeds 0,1,2, not {text!r}.")
+    return [int(part) for part in parts]
+
+
+def _last_checkpoint(api: Api, job: Job) -> str | None:
+    saved = api.checkpoints(job.run) if job.over else []
+    return max(saved, key=lambda each: (each.step or 0, each.created)).id if saved else None
+
+
+def _summary(run: RunInfo, checkpoint: str | None) -> dict[str, object]:
+    return {
+        "id": run.id,
+        "name": run.name,
+        "status": run.status,
+        "device": run.device,
+        "checkpoint": checkpoint,
+        "error": run.error,
+        "warnings": run.warnings,
+    }
+
+
+def _show_plan(plan: Plan, json: bool) -> None:
+    _show_notes(plan.notes)
+    if json:
+        print_json(plan)
+        return
+    for run in plan.runs:
+        config = run.config
+        out.print(
+            f"{run.name}: {config['algorithm']} on {config['env']}, {config['steps']:,} steps, "
+            f"seed {config['seed']}, device {config['torch_settings']['device']}"
+        )
+
+
+def _show_notes(notes: list[str]) -> None:
+    for note in notes:
+        err.print(f"note: {note}")
+
+
+def _show_warnings(runs: list[RunInfo], shown: list[str]) -> None:
+    for warning in dict.fromkeys(warning for run in runs for warning in run.warnings):
+        if warning not in shown:
+            err.print(f"warning: {warning}")
+
+
+def _show_runs(runs: list[RunInfo], checkpoints: list[str | None]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column("run", overflow="fold")
+    for heading in ("id", "status", "device", "evaluation", "checkpoint"):
+        table.add_column(
+            heading, no_wrap=True, justify="right" if heading == "evaluation" else "left"
+        )
+    for run, checkpoint in zip(runs, checkpoints, strict=True):
+        score = run.last.get(EVAL_RETURN)
+        returned = f"{score.value:,.2f}" if score else ""
+        table.add_row(run.name, run.id, run.status, run.device, returned, checkpoint)
+    out.print(table)
+    for checkpoint in [each for each in checkpoints if each][:1]:
+        out.print(f"To score one again on the CPU: rewardboard evaluate {checkpoint}")
+
+
+def _raise_for_failures(runs: list[RunInfo], jobs: list[Job]) -> None:
+    causes: dict[str, list[str]] = {}
+    for run, job in zip(runs, jobs, strict=True):
+        if job.status != "finished":
+            cause = f"failed: {job.error}" if job.status == "failed" else "cancelled."
+            causes.setdefault(cause, []).append(run.name)
+    if causes:
+        raise RewardboardError(
+            "\n".join(f"{', '.join(names)} {cause}" for cause, names in causes.items())
+        )

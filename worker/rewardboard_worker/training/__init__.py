@@ -1,0 +1,1 @@
+"""Training jobs, run with Stable-Baselines3. Importing this package does not import torch."""
