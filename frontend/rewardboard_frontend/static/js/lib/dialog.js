@@ -9,12 +9,8 @@ import { notice } from "./widgets.js";
  * @param {...import("./dom.js").Child} content
  */
 export function openDialog(title, ...content) {
-  const dialog = h(
-    "dialog",
-    { "aria-label": title, onclose: () => dialog.remove() },
-    h("h2", null, title),
-    ...content,
-  );
+  const dialog = h("dialog", { "aria-label": title }, h("h2", null, title), ...content);
+  dialog.onclose = () => dialog.remove();
   document.body.append(dialog);
   dialog.showModal();
   return dialog;

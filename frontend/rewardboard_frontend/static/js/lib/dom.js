@@ -2,14 +2,14 @@
 
 /** @typedef {Node | string | number | false | null | undefined} Leaf */
 /** @typedef {Leaf | readonly (Leaf | readonly (Leaf | readonly Leaf[])[])[]} Child */
-/** @typedef {string | number | boolean | null | undefined | ((event: any) => unknown)} Value */
+/** @typedef {string | number | boolean | null | undefined | object} Value */
 
 /** @type {WeakMap<Node, Record<string, unknown>>} */
-const handlers = new WeakMap();
+const properties = new WeakMap();
 
 /**
- * Make an element. Functions (`onclick`) become handlers and the rest attributes: `true` sets an
- * empty one, and `false` or null none. Children that are false or null are left out.
+ * Make an element. Functions (`onclick`) and objects become properties, and the rest attributes:
+ * `true` sets an empty one, and `false` or null none. Children that are false or null are left out.
  * @template {string} Tag
  * @param {Tag} tag
  * @param {Record<string, Value> | null} [attributes]
@@ -19,13 +19,13 @@ const handlers = new WeakMap();
 export function h(tag, attributes, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes ?? {})) {
-    if (typeof value === "function") {
-      handlers.set(element, { ...handlers.get(element), [name]: value });
+    if (value instanceof Object) {
+      properties.set(element, { ...properties.get(element), [name]: value });
     } else if (value !== false && value != null) {
       element.setAttribute(name, value === true ? "" : String(value));
     }
   }
-  Object.assign(element, handlers.get(element));
+  Object.assign(element, properties.get(element));
   for (const node of toNodes(children)) element.append(node);
   return /** @type {any} */ (element);
 }
@@ -34,8 +34,8 @@ export function h(tag, attributes, ...children) {
  * Give `parent` these children, changing the nodes that are there in place, so that focus, scroll,
  * typed text, open details and playing videos survive a live update.
  *
- * Nodes are paired by tag and `data-key`, in order. A custom element keeps its own children and
- * attributes, so key it by what it shows. A new node may be dropped in favour of its older twin:
+ * Nodes are paired by tag and `data-key`, in order. A custom element takes only the new
+ * properties, so key it by its attributes. A new node may be dropped in favour of its older twin:
  * handlers should use `event.currentTarget`. Nodes already in `parent` stay as they are.
  * @param {Element} parent
  * @param {...Child} children
@@ -92,12 +92,12 @@ function identity(node) {
  */
 function update(old, fresh) {
   if (!(old instanceof Element && fresh instanceof Element)) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    updateText(/** @type {Text} */ (old), fresh.nodeValue ?? "");
     return old;
   }
-  for (const name of Object.keys(handlers.get(old) ?? {})) Object.assign(old, { [name]: null });
-  handlers.set(old, handlers.get(fresh) ?? {});
-  Object.assign(old, handlers.get(fresh));
+  const dropped = Object.keys(properties.get(old) ?? {}).map((name) => [name, null]);
+  properties.set(old, properties.get(fresh) ?? {});
+  Object.assign(old, { ...Object.fromEntries(dropped), ...properties.get(fresh) });
   if (old.localName.includes("-")) return old;
   for (const name of old.getAttributeNames()) {
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
@@ -107,4 +107,14 @@ function update(old, fresh) {
   }
   render(old, [...fresh.childNodes]);
   return old;
+}
+
+/**
+ * Text that only grows, such as console output, keeps the user's selection.
+ * @param {Text} node
+ * @param {string} text
+ */
+function updateText(node, text) {
+  if (!text.startsWith(node.data)) node.data = text;
+  else if (text.length > node.length) node.appendData(text.slice(node.length));
 }

@@ -34,3 +34,9 @@ export const projectUrl = (name, query) =>
   /[/\\%]|^\.+$/.test(name)
     ? pageUrl("projects/", { project: name, ...query })
     : pageUrl(`projects/${encodeURIComponent(name)}`, query);
+
+/** @type {(id: string, query?: Query) => string} */
+export const episodeUrl = (id, query) => pageUrl(`episodes/${id}`, query);
+
+/** The contents of a stored file. @type {(id: string, query?: Query) => string} */
+export const fileUrl = (id, query) => apiUrl(`files/${id}/content`, query);

@@ -7,8 +7,10 @@ import { find, h } from "./dom.js";
  * @param {{error?: boolean, action?: {label: string, run: () => unknown}}} [options]
  */
 export function toast(message, { error = false, action } = {}) {
+  /** @type {() => void} */
+  const dismiss = () => element.remove();
   const act = () => {
-    element.remove();
+    dismiss();
     attempt(async () => action?.run());
   };
   const element = h(
@@ -16,10 +18,10 @@ export function toast(message, { error = false, action } = {}) {
     { class: error ? "toast error" : "toast" },
     h("span", null, message),
     action && h("button", { type: "button", onclick: act }, action.label),
-    h("button", { type: "button", "aria-label": "Dismiss", onclick: () => element.remove() }, "×"),
+    h("button", { type: "button", "aria-label": "Dismiss", onclick: dismiss }, "×"),
   );
   find(document, "#toasts", HTMLElement).append(element);
-  setTimeout(() => element.remove(), error || action ? 15_000 : 4000);
+  setTimeout(dismiss, error || action ? 15_000 : 4000);
 }
 
 /**

@@ -186,3 +186,31 @@ export interface Job {
   updated: number;
   revision: number;
 }
+
+export interface Device {
+  name: string;
+  model: string;
+  slots: number;
+  load: number | null;
+  memory_used: number | null;
+  memory_total: number | null;
+}
+
+export interface WorkerInfo {
+  id: string;
+  name: string;
+  host: string;
+  devices: Device[];
+  allow_commands: boolean;
+  slurm: boolean;
+  plugins: string[];
+  connected: boolean;
+  seen: number;
+  jobs: Job[];
+}
+
+export interface Example {
+  filename: string;
+  title: string;
+  config: string;
+}

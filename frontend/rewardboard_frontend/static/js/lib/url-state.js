@@ -35,3 +35,22 @@ export function onParams(listener, signal) {
   addEventListener("paramschange", listener, { signal });
   addEventListener("popstate", listener, { signal });
 }
+
+/**
+ * The attributes of a link that changes parameters without loading the page again.
+ * @param {Record<string, string | number | null>} changes
+ */
+export function paramLink(changes) {
+  const search = new URLSearchParams(location.search);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value === null) search.delete(name);
+    else search.set(name, String(value));
+  }
+  /** @param {MouseEvent} event */
+  const onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    setParams(changes, { push: true });
+  };
+  return { href: `?${search}`, onclick };
+}

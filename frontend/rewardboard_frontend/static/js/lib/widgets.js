@@ -68,3 +68,84 @@ export const menu = (label, items, attributes) =>
     h("summary", { class: "button", ...attributes }, label),
     h("div", { class: "menu-items" }, items),
   );
+
+/**
+ * @param {Child} title
+ * @param {Child} actions Shown opposite the title.
+ * @param {...Child} content
+ */
+export const card = (title, actions, ...content) =>
+  h(
+    "section",
+    { class: "card", "data-key": typeof title === "string" && title },
+    h("header", null, h("h2", null, title), actions && h("div", { class: "row" }, actions)),
+    ...content,
+  );
+
+/**
+ * A table that scrolls sideways on a narrow screen. Headings that start with "#" are of numbers,
+ * and those that start with "_" are only for screen readers.
+ * @param {string} label
+ * @param {string[]} headings
+ * @param {Child} rows
+ */
+export function table(label, headings, rows) {
+  const cells = headings.map((text) =>
+    h(
+      "th",
+      { scope: "col", class: text[0] === "#" && "number" },
+      h("span", { class: text[0] === "_" && "visually-hidden" }, text.replace(/^[#_]/, "")),
+    ),
+  );
+  return h(
+    "div",
+    { class: "table-scroll", role: "group", tabindex: 0, "aria-label": label },
+    h("table", null, h("thead", null, h("tr", null, cells)), h("tbody", null, rows)),
+  );
+}
+
+/** @param {Child} content */
+export const numberCell = (content) => h("td", { class: "number" }, content);
+
+/** @param {...Child} buttons */
+export const actionsCell = (...buttons) =>
+  h("td", { class: "actions" }, h("div", { class: "row" }, ...buttons));
+
+/** Names with their values. Rows without a value are left out. @param {[string, Child][]} rows */
+export const facts = (rows) =>
+  h(
+    "dl",
+    { class: "facts" },
+    rows.map(
+      ([name, value]) =>
+        value !== "" &&
+        value !== false &&
+        value != null &&
+        h("div", null, h("dt", null, name), h("dd", null, value)),
+    ),
+  );
+
+/** @param {Child[]} items */
+export const bullets = (items) =>
+  h(
+    "ul",
+    null,
+    items.map((item) => h("li", null, item)),
+  );
+
+/**
+ * @param {string} href
+ * @param {Child} label
+ * @param {Record<string, import("./dom.js").Value>} [attributes]
+ */
+export const downloadButton = (href, label, attributes) =>
+  h("a", { class: "button small", href, download: true, ...attributes }, icon("download"), label);
+
+/** A share from 0 to 1 as a bar, with its figure in words. @type {(share: number, text: string) => HTMLElement} */
+export const meter = (share, text) =>
+  h(
+    "div",
+    { class: "meter" },
+    h("progress", { value: share, "aria-hidden": "true" }),
+    h("span", null, text),
+  );

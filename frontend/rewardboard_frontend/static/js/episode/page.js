@@ -1,0 +1,71 @@
+/** Any one episode, or any two side by side, whichever evaluation or script they came from. */
+
+import { stepLabel } from "../evaluation/protocol.js";
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { evaluationUrl, runUrl } from "../lib/links.js";
+import { LiveView } from "../lib/live-view.js";
+import { param } from "../lib/url-state.js";
+import { runCrumbs } from "../run/crumbs.js";
+import { sideMark } from "./sides.js";
+import "./viewer.js";
+
+/** @import {Episode, RunInfo} from "../lib/types.js" */
+/** @typedef {{episode: Episode, run: RunInfo, recordable: boolean}} Side */
+
+/** @extends {LiveView<Side[]>} */
+class EpisodePage extends LiveView {
+  load() {
+    return Promise.all(
+      [this.dataset.episode, param("with")].filter((id) => id != null).map(loadSide),
+    );
+  }
+
+  matters() {
+    return false;
+  }
+
+  /** @param {Side[]} sides */
+  view(sides) {
+    const [{ run }] = sides;
+    const origins = sides.map(({ episode, run: { name } }, side) =>
+      h(
+        "p",
+        { class: "subtitle" },
+        sideMark(side, sides),
+        `${name} · ${stepLabel(episode.step)}`,
+        episode.seed !== null && ` · seed ${episode.seed}`,
+        episode.evaluation && [
+          " · ",
+          h(
+            "a",
+            { href: evaluationUrl(episode.evaluation, { episode: episode.index }) },
+            "its evaluation",
+          ),
+        ],
+      ),
+    );
+    return [
+      h(
+        "header",
+        null,
+        runCrumbs(run.project, h("a", { href: runUrl(run.id, { tab: "episodes" }) }, run.name)),
+        h("h1", null, sides[1] ? "Two episodes" : "Episode"),
+        origins,
+      ),
+      h("div", { class: "card padded" }, h("rb-episode-viewer", { shown: sides })),
+    ];
+  }
+}
+
+/** @param {string} id */
+async function loadSide(id) {
+  const episode = await get(`episodes/${encodeURIComponent(id)}`);
+  const [run, evaluation] = await Promise.all([
+    get(`runs/${episode.run}`),
+    episode.evaluation && get(`evaluations/${episode.evaluation}`),
+  ]);
+  return { episode, run, recordable: Boolean(evaluation?.checkpoint) };
+}
+
+customElements.define("rb-episode-page", EpisodePage);

@@ -1,0 +1,38 @@
+/** What stands in the place of a video that cannot be shown. */
+
+import { isActive, jobProgress } from "../jobs/status.js";
+import { post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { canWrite } from "../lib/session.js";
+import { attempt } from "../lib/toast.js";
+import { emptyState } from "../lib/widgets.js";
+
+/** @import {Episode, Job, RunFile} from "../lib/types.js" */
+
+/** Why a stored video does not play, or null if it does. @param {RunFile} file */
+export function videoProblem({ video }) {
+  if (video?.state === "ready") return null;
+  return video?.state === "converting"
+    ? emptyState("Converting", "A copy that browsers can play is being made.")
+    : emptyState("Unreadable video", video?.problem);
+}
+
+/**
+ * @param {Episode} episode
+ * @param {boolean} recordable Whether there is a checkpoint to play it again from.
+ * @param {Job | undefined} job The latest try at recording it.
+ * @param {() => void} onQueued
+ */
+export function missingVideo(episode, recordable, job, onQueued) {
+  if (job && isActive(job)) {
+    return h("div", { class: "state" }, h("strong", null, "Recording"), jobProgress(job));
+  }
+  const onclick = () => attempt(() => post(`episodes/${episode.id}/recording`).then(onQueued));
+  const state = emptyState(
+    job?.error ? "Recording failed" : "No video",
+    job?.error ?? "This episode was not recorded.",
+  );
+  if (canWrite && recordable)
+    state.append(h("button", { class: "button", onclick }, "Record this episode"));
+  return state;
+}

@@ -1,0 +1,171 @@
+/** One evaluation, or two side by side: statistics, protocol, and each episode. */
+
+import { sideMark } from "../episode/sides.js";
+import "../episode/viewer.js";
+import { cancelButton, isActive, jobProgress } from "../jobs/status.js";
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { evaluationUrl, runUrl } from "../lib/links.js";
+import { LiveView } from "../lib/live-view.js";
+import { canWrite } from "../lib/session.js";
+import { onParams, param, setParams } from "../lib/url-state.js";
+import { card, notice, select, statusBadge, timeAgo } from "../lib/widgets.js";
+import { runCrumbs } from "../run/crumbs.js";
+import { episodeChooser, episodesCard, twinOf } from "./episodes.js";
+import { meanAndStd, shortProtocol, stepLabel } from "./protocol.js";
+import { evaluationDialog } from "./request-dialog.js";
+import { protocolCard, statisticsCard } from "./summary.js";
+
+/** @import {Episode, Evaluation, Job, RunInfo} from "../lib/types.js" */
+/** @typedef {{evaluation: Evaluation, episodes: Episode[]}} Side */
+/** @typedef {{run: RunInfo, sides: Side[], siblings: Evaluation[], job: Job | null}} State */
+
+/** @extends {LiveView<State>} */
+class EvaluationPage extends LiveView {
+  /** @type {string | null} */
+  #other = null;
+
+  connected() {
+    super.connected();
+    onParams(() => param("with") !== this.#other && this.refresh(), this.signal);
+  }
+
+  async load() {
+    this.#other = param("with");
+    const ids = [this.dataset.evaluation, this.#other].filter((id) => id != null);
+    const [run, siblings, ...sides] = await Promise.all([
+      get(`runs/${this.dataset.run}`),
+      get(`runs/${this.dataset.run}/evaluations`),
+      ...ids.map(loadSide),
+    ]);
+    const { evaluation } = sides[0];
+    const job = evaluation.job && isActive(evaluation) ? await get(`jobs/${evaluation.job}`) : null;
+    this.dataset.job = job?.id ?? "";
+    return { run, siblings, sides, job };
+  }
+
+  /** @param {import("../lib/changes.js").Changed} changed */
+  matters({ runs, jobs }) {
+    return runs.has(this.dataset.run ?? "") || jobs.has(this.dataset.job ?? "");
+  }
+
+  /** @param {State} state */
+  view(state) {
+    const { sides, job } = state;
+    const evaluations = sides.map((side) => side.evaluation);
+    const [{ error, status, returns }] = evaluations;
+    return [
+      header(state),
+      error && notice("error", error),
+      status === "cancelled" && !error && notice("warning", "This evaluation was cancelled."),
+      job &&
+        h(
+          "div",
+          { class: "card padded job-banner", "data-key": "job" },
+          jobProgress(job),
+          cancelButton(job),
+        ),
+      h(
+        "div",
+        { class: "evaluation-summary", "data-key": "summary" },
+        returns && statisticsCard(evaluations),
+        protocolCard(evaluations),
+      ),
+      ...episodeViews(sides),
+    ];
+  }
+}
+
+/** @param {string} id */
+async function loadSide(id) {
+  const evaluation = await get(`evaluations/${encodeURIComponent(id)}`);
+  /** @type {Episode[]} */
+  const episodes = await get(`runs/${evaluation.run}/episodes`, { evaluation: id });
+  return { evaluation, episodes: episodes.sort((a, b) => a.index - b.index) };
+}
+
+/** @param {State} state */
+function header({ run, sides, siblings }) {
+  const [{ evaluation }] = sides;
+  const comparable = siblings.filter((other) => other.returns && other.id !== evaluation.id);
+  /** @type {[string, string][]} */
+  const choices = comparable.map((other) => [
+    other.id,
+    `${stepLabel(other.step)}: ${shortProtocol(other)}`,
+  ]);
+  /** @param {{currentTarget: HTMLSelectElement}} event */
+  const onchange = (event) => setParams({ with: event.currentTarget.value }, { push: true });
+  const again = () =>
+    evaluationDialog({
+      title: "Evaluate again",
+      path: `checkpoints/${evaluation.checkpoint}/evaluations`,
+      env: evaluation.outcome?.env ?? run.env,
+      initial: evaluation.request,
+      onQueued: ({ id }) => location.assign(evaluationUrl(id)),
+    });
+  return h(
+    "header",
+    { class: "page-header" },
+    h(
+      "div",
+      null,
+      runCrumbs(run.project, h("a", { href: runUrl(run.id, { tab: "checkpoints" }) }, run.name)),
+      h(
+        "div",
+        { class: "row" },
+        h("h1", null, sides[1] ? "Two evaluations" : "Evaluation"),
+        statusBadge(evaluation.status),
+      ),
+      sides.map(({ evaluation: { step, returns, job, created } }, side) =>
+        h(
+          "p",
+          { class: "subtitle" },
+          sideMark(side, sides),
+          stepLabel(step),
+          returns && [" · return ", h("strong", null, meanAndStd(returns))],
+          job ? " · " : " · during training, ",
+          timeAgo(created),
+        ),
+      ),
+    ),
+    h(
+      "div",
+      { class: "row" },
+      evaluation.returns &&
+        choices.length > 0 &&
+        select(
+          { "aria-label": "Compare with", class: "compare-with", onchange },
+          [["", sides[1] ? "No comparison" : "Compare with…"], ...choices],
+          param("with"),
+        ),
+      canWrite &&
+        evaluation.checkpoint &&
+        h("button", { class: "button", onclick: again }, "Evaluate again"),
+    ),
+  );
+}
+
+/** @param {Side[]} sides */
+function episodeViews([{ episodes, evaluation }, other]) {
+  const chosen = episodes.find(({ index }) => String(index) === param("episode")) ?? episodes[0];
+  if (!chosen) return [];
+  const twin = other && twinOf(chosen, other.episodes);
+  const shown = [{ episode: chosen, recordable: Boolean(evaluation.checkpoint) }];
+  if (twin) shown.push({ episode: twin, recordable: Boolean(other.evaluation.checkpoint) });
+  const viewer = card(
+    [`Episode ${chosen.index} `, chosen.seed !== null && h("small", null, `seed ${chosen.seed}`)],
+    episodeChooser(episodes, chosen),
+    h(
+      "div",
+      { class: "stack padded" },
+      other &&
+        !twin &&
+        notice("info", `The other evaluation has no episode with seed ${chosen.seed}.`),
+      h("rb-episode-viewer", { "data-key": shown.map(({ episode }) => episode.id).join(), shown }),
+    ),
+  );
+  viewer.id = "episode";
+  return [viewer, episodesCard(episodes, other?.episodes, chosen)];
+}
+
+customElements.define("rb-evaluation-page", EvaluationPage);

@@ -1,0 +1,53 @@
+/** How an evaluation was played. Scores are only ever joined where all of this is equal. */
+
+import { integer, number, plural } from "../lib/format.js";
+import { flatten } from "../lib/settings.js";
+
+/** @typedef {import("../lib/types.js").Evaluation} Evaluation */
+
+/**
+ * What was really done where that is known, else what was asked for. Videos change no score.
+ * @param {Evaluation} evaluation
+ * @returns {Record<string, string>}
+ */
+export function protocol({ request, outcome }) {
+  const cap = outcome ? outcome.max_steps : request.max_steps;
+  const last = request.seed + request.episodes - 1;
+  return {
+    Environment: outcome?.env ?? request.env ?? "",
+    Actions: request.deterministic ? "deterministic" : "stochastic",
+    Device: outcome?.device ?? request.device,
+    Seeds: request.episodes > 1 ? `${request.seed}–${last}` : String(request.seed),
+    "Step cap": cap === null ? "" : integer(cap),
+    Wrappers: pairs(outcome?.wrappers ?? {}),
+    Options: pairs(request.options),
+  };
+}
+
+/** "10 episodes, deterministic, cpu, seeds 0–9". @param {Evaluation} evaluation */
+export function shortProtocol(evaluation) {
+  const { Actions, Device, Seeds } = protocol(evaluation);
+  const { episodes } = evaluation.request;
+  return `${plural(episodes, "episode")}, ${Actions}, ${Device}, seed${episodes > 1 ? "s" : ""} ${Seeds}`;
+}
+
+/** The names of the parts of the protocol that are not the same in all. @param {Evaluation[]} evaluations */
+export function differences(evaluations) {
+  const protocols = evaluations.map(protocol);
+  return Object.keys(protocols[0] ?? {}).filter(
+    (name) => new Set(protocols.map((each) => each[name])).size > 1,
+  );
+}
+
+/** @param {import("../lib/types.js").Summary} summary */
+export const meanAndStd = ({ mean, std }) => `${number(mean)} ± ${number(std)}`;
+
+/** @param {number | null} step */
+export const stepLabel = (step) => (step === null ? "Unknown step" : `Step ${integer(step)}`);
+
+/** @param {object} settings */
+export const pairs = (settings) =>
+  flatten(settings)
+    .map(([name, value]) => `${name} ${value}`)
+    .sort()
+    .join(", ");

@@ -1,0 +1,99 @@
+/** The form that queues an evaluation. */
+
+import { post } from "../lib/api.js";
+import { formDialog } from "../lib/dialog.js";
+import { h } from "../lib/dom.js";
+import { field, select } from "../lib/widgets.js";
+import { deviceSelect } from "../workers/devices.js";
+
+/** @typedef {import("../lib/types.js").EvaluationRequest} EvaluationRequest */
+
+/**
+ * @param {object} options
+ * @param {string} options.title
+ * @param {string} options.path Where the request is posted.
+ * @param {string | null} options.env The environment that the checkpoint is known to be for.
+ * @param {Partial<EvaluationRequest>} [options.initial]
+ * @param {(answer: any) => unknown} options.onQueued
+ */
+export function evaluationDialog({ title, path, env, initial = {}, onQueued }) {
+  const { episodes = 10, seed = 0, deterministic = true, videos = 1, options = {} } = initial;
+  /** @type {(name: string, value: number | null | undefined, min: number) => HTMLElement} */
+  const whole = (name, value, min) =>
+    h("input", { name, value, min, type: "number", required: value != null });
+  const actions = select(
+    { name: "actions" },
+    [
+      ["deterministic", "Deterministic"],
+      ["stochastic", "Stochastic"],
+    ],
+    deterministic ? "deterministic" : "stochastic",
+  );
+  const given = Object.entries(options)
+    .map((pair) => pair.join("="))
+    .join("\n");
+  const more = h(
+    "div",
+    { class: "form-grid" },
+    field(
+      "Environment",
+      h("input", { name: "env", value: initial.env, placeholder: env ?? "As saved in the file" }),
+    ),
+    field("Device", deviceSelect(["cpu", "cpu"])),
+    field("Step cap", whole("max_steps", initial.max_steps, 1), "Empty: the environment's own"),
+    field(
+      "Options",
+      h("textarea", { name: "options", rows: 2, placeholder: "activation=relu" }, given),
+      "What the file does not record, one a line",
+    ),
+  );
+  formDialog({
+    title,
+    submit: "Evaluate",
+    fields: [
+      h(
+        "div",
+        { class: "form-grid" },
+        field("Episodes", whole("episodes", episodes, 1)),
+        field("Seed", whole("seed", seed, 0), "Episode i uses this seed + i"),
+        field("Actions", actions),
+        field("Videos", whole("videos", videos, 0), "How many episodes to record"),
+      ),
+      h(
+        "details",
+        { open: !env || Boolean(given || initial.env) },
+        h("summary", null, "More settings"),
+        more,
+      ),
+    ],
+    onSubmit: async (values) => onQueued(await post(path, toRequest(values))),
+  });
+}
+
+/**
+ * @param {FormData} values
+ * @returns {EvaluationRequest}
+ */
+function toRequest(values) {
+  /** @param {string} name */
+  const text = (name) => String(values.get(name) ?? "").trim();
+  const options = text("options")
+    .split("\n")
+    .filter(Boolean)
+    .map((pair) => {
+      const [, name, value] = /^\s*(\w+)\s*=\s*(.+?)\s*$/.exec(pair) ?? [];
+      if (!name)
+        throw new Error(`Write each option as name=value on a line of its own: "${pair}" is not.`);
+      return [name, value];
+    });
+  return {
+    episodes: Number(text("episodes")),
+    seed: Number(text("seed")),
+    deterministic: text("actions") === "deterministic",
+    videos: Math.min(Number(text("videos")), Number(text("episodes"))),
+    max_steps: Number(text("max_steps")) || null,
+    env: text("env") || null,
+    device: text("device"),
+    options: Object.fromEntries(options),
+  };
+}

@@ -1,0 +1,69 @@
+/** The statistics and the protocol of one evaluation, or of two side by side. */
+
+import { sideMark } from "../episode/sides.js";
+import { h } from "../lib/dom.js";
+import { integer, NONE, number } from "../lib/format.js";
+import { bullets, card, facts, notice, numberCell, table } from "../lib/widgets.js";
+import { differences, pairs, protocol } from "./protocol.js";
+
+/** @typedef {import("../lib/types.js").Evaluation} Evaluation */
+
+const STATISTICS = /** @type {const} */ (["mean", "std", "min", "q25", "median", "q75", "max"]);
+const HEADINGS = ["_Measure", "#Count", "#Mean", "#Std", "#Min", "#25%", "#Median", "#75%", "#Max"];
+
+/** @param {Evaluation[]} evaluations Finished ones. */
+export function statisticsCard(evaluations) {
+  /** @type {(label: string, measure: "returns" | "lengths") => (HTMLElement | null)[]} */
+  const rows = (label, measure) =>
+    evaluations.map(
+      ({ [measure]: summary }, side) =>
+        summary &&
+        h(
+          "tr",
+          { class: measure },
+          h("th", { scope: "row" }, sideMark(side, evaluations), label),
+          numberCell(integer(summary.count)),
+          STATISTICS.map((name) => numberCell(number(summary[name]))),
+        ),
+    );
+  /** @type {(kind: "info" | "warning", title: string, lines: string[], side: number) => HTMLElement | false} */
+  const remarks = (kind, title, lines, side) =>
+    lines.length > 0 &&
+    notice(kind, sideMark(side, evaluations), h("strong", null, title), bullets(lines));
+  return card(
+    "Statistics",
+    null,
+    table("Statistics", HEADINGS, [rows("Return", "returns"), rows("Length", "lengths")]),
+    h(
+      "div",
+      { class: "stack padded" },
+      evaluations.map(({ outcome }, side) => [
+        remarks("warning", "Warnings", outcome?.warnings ?? [], side),
+        remarks("info", "Assumptions", outcome?.assumptions ?? [], side),
+      ]),
+    ),
+  );
+}
+
+/** Where two evaluations differ, both values are shown. @param {Evaluation[]} evaluations */
+export function protocolCard(evaluations) {
+  /** @type {Record<string, string>[]} */
+  const described = evaluations.map((evaluation) => ({
+    ...protocol(evaluation),
+    "Saved on": evaluation.outcome?.checkpoint_devices.join(", ") ?? "",
+    Versions: pairs(evaluation.outcome?.versions ?? {}),
+  }));
+  /** @param {string} name */
+  const value = (name) =>
+    described.every((each) => each[name] === described[0][name])
+      ? described[0][name]
+      : described.map((each, side) =>
+          h("div", null, sideMark(side, evaluations), each[name] || NONE),
+        );
+  const differing = differences(evaluations).join(", ").toLowerCase();
+  return card(
+    "Protocol",
+    differing ? h("span", { class: "badge warning" }, `differs in ${differing}`) : null,
+    facts(Object.keys(described[0]).map((name) => [name, value(name)])),
+  );
+}

@@ -1,0 +1,100 @@
+/** The list of jobs: those under way first, then the latest of the rest. */
+
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { duration, NONE, now } from "../lib/format.js";
+import { evaluationUrl, runUrl } from "../lib/links.js";
+import { LiveView } from "../lib/live-view.js";
+import { paged } from "../lib/pager.js";
+import { param, setParams } from "../lib/url-state.js";
+import {
+  actionsCell,
+  card,
+  emptyState,
+  numberCell,
+  statusBadge,
+  table,
+  timeAgo,
+} from "../lib/widgets.js";
+import { cancelButton, isActive, jobProgress } from "./status.js";
+
+/** @typedef {import("../lib/types.js").Job} Job */
+
+/** @type {Record<string, (job: Job) => boolean>} */
+const FILTERS = { all: () => true, active: isActive, failed: (job) => job.status === "failed" };
+const HEADINGS = ["Job", "Status", "Progress", "Device", "Queued", "#Duration", "_Actions"];
+
+/** @extends {LiveView<Job[]>} */
+class JobList extends LiveView {
+  async load() {
+    /** @type {Job[][]} */
+    const [running, queued, latest] = await Promise.all([
+      get("jobs", { status: "running", limit: 1000 }),
+      get("jobs", { status: "queued", limit: 1000 }),
+      get("jobs", { limit: 200 }),
+    ]);
+    // A job that moved on between the requests is listed twice.
+    const jobs = [...running.reverse(), ...queued.reverse(), ...latest];
+    return [...new Map(jobs.map((job) => [job.id, job])).values()];
+  }
+
+  /** @param {import("../lib/changes.js").Changed} changed */
+  matters(changed) {
+    return changed.jobs.size > 0;
+  }
+
+  /** @param {Job[]} jobs */
+  view(jobs) {
+    const filter = Object.keys(FILTERS).find((name) => name === param("show")) ?? "all";
+    const { shown, pager } = paged(jobs.filter(FILTERS[filter]), 50);
+    const buttons = Object.keys(FILTERS).map((show) =>
+      h(
+        "button",
+        { "aria-pressed": String(show === filter), onclick: () => setParams({ show, page: null }) },
+        show[0].toUpperCase() + show.slice(1),
+      ),
+    );
+    const running = jobs.filter((job) => job.status === "running").length;
+    return card(
+      h("span", null, `${running} running, ${jobs.filter(isActive).length - running} queued`),
+      h("div", { class: "segmented" }, buttons),
+      shown.length
+        ? table("Jobs", HEADINGS, shown.map(row))
+        : emptyState(
+            filter === "all" ? "No jobs yet" : `No ${filter} jobs`,
+            "Training, evaluations and conversions are listed here while workers carry them out.",
+          ),
+      pager,
+    );
+  }
+}
+
+/** @param {Job} job */
+function row(job) {
+  const { evaluation } = job.spec;
+  const href = typeof evaluation === "string" ? evaluationUrl(evaluation) : runUrl(job.run);
+  return h(
+    "tr",
+    { "data-key": job.id },
+    h(
+      "td",
+      { class: "wrap" },
+      h("a", { href }, job.title),
+      job.attempt > 1 && h("small", null, ` attempt ${job.attempt}`),
+    ),
+    h("td", null, statusBadge(job.status)),
+    h(
+      "td",
+      { class: "wrap" },
+      isActive(job)
+        ? jobProgress(job)
+        : h("div", { class: "job-error", title: job.error }, job.error),
+    ),
+    h("td", null, job.placed ?? job.device),
+    h("td", { class: "muted" }, timeAgo(job.created)),
+    numberCell(job.started ? duration(((job.ended ?? now()) - job.started) / 1000) : NONE),
+    actionsCell(cancelButton(job)),
+  );
+}
+
+customElements.define("rb-job-list", JobList);

@@ -1,0 +1,76 @@
+import { draw, plain, release, seriesColor } from "../charts/plotly.js";
+import { differences, protocol, shortProtocol } from "../evaluation/protocol.js";
+import { Component } from "../lib/component.js";
+import { h, render } from "../lib/dom.js";
+import { evaluationUrl } from "../lib/links.js";
+import { errorState } from "../lib/widgets.js";
+
+/** @import {Evaluation} from "../lib/types.js" */
+
+/** Mean return against training step, with one line for each protocol. A click opens the evaluation. */
+class EvaluationChart extends Component {
+  #plot = h("div", { role: "img", "aria-label": "Evaluation return by training step" });
+  /** @type {Evaluation[]} */
+  #evaluations = [];
+
+  /** @param {Evaluation[]} evaluations Finished ones with a step. They never change, only add up. */
+  set evaluations(evaluations) {
+    const same = evaluations.length === this.#evaluations.length;
+    this.#evaluations = evaluations;
+    if (this.isConnected && !same) this.#draw();
+  }
+
+  async connected() {
+    this.replaceChildren(this.#plot);
+    this.signal.addEventListener("abort", () => release(this.#plot));
+    const drawn = await this.#draw();
+    drawn?.on("plotly_click", ({ points }) =>
+      location.assign(evaluationUrl(String(points[0].customdata))),
+    );
+  }
+
+  #draw() {
+    const layout = {
+      showlegend: true,
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+      hovermode: "closest",
+      xaxis: { title: { text: "Environment steps" } },
+    };
+    return draw(this.#plot, traces(this.#evaluations), layout).catch((error) =>
+      render(this, errorState(error)),
+    );
+  }
+}
+
+/** @param {Evaluation[]} evaluations */
+function traces(evaluations) {
+  // Oldest first, so that a new protocol takes a new colour.
+  const lines = Map.groupBy(
+    evaluations.toSorted((a, b) => a.created - b.created),
+    (evaluation) => JSON.stringify(protocol(evaluation)),
+  );
+  const unnamed = differences(evaluations).filter(
+    (name) => !["Actions", "Device", "Seeds"].includes(name),
+  );
+  return [...lines.values()].map((line, index) => {
+    line.sort((a, b) => Number(a.step) - Number(b.step));
+    const extras = unnamed.map(
+      (name) => `, ${name.toLowerCase()} ${protocol(line[0])[name] || "none"}`,
+    );
+    const color = seriesColor(index);
+    const stds = line.map(({ returns }) => Number(returns?.std));
+    return {
+      name: plain(shortProtocol(line[0]) + extras.join("")),
+      x: line.map(({ step }) => step),
+      y: line.map(({ returns }) => Number(returns?.mean)),
+      customdata: line.map(({ id }) => id),
+      error_y: { array: stds, thickness: 1, width: 3, color },
+      mode: "lines+markers",
+      line: { color, width: 2 },
+      marker: { size: 7 },
+      hovertemplate: "Step %{x:,d}: %{y:.5~g}<extra></extra>",
+    };
+  });
+}
+
+customElements.define("rb-evaluation-chart", EvaluationChart);

@@ -1,0 +1,131 @@
+/** A run's videos by training step, and the episodes that its script logged without one. */
+
+import { videoProblem } from "../episode/screen.js";
+import { stepLabel } from "../evaluation/protocol.js";
+import { Component } from "../lib/component.js";
+import { h } from "../lib/dom.js";
+import { integer, NONE, number } from "../lib/format.js";
+import { apiUrl, episodeUrl, evaluationUrl, fileUrl } from "../lib/links.js";
+import { paged } from "../lib/pager.js";
+import { card, downloadButton, emptyState, numberCell, table } from "../lib/widgets.js";
+import { pairButton, pickBox } from "./picking.js";
+import { videosOf } from "./state.js";
+
+/** @import {Episode, RunFile} from "../lib/types.js" */
+/** @typedef {{file: RunFile, episode?: Episode}} Recording */
+
+/** @param {import("./state.js").RunState} state */
+export function episodesTab(state) {
+  const videos = videosOf(state);
+  const unfilmed = state.episodes.filter(({ video, evaluation }) => !video && !evaluation);
+  const { shown, pager } = paged(videos, 24);
+  const actions = [
+    state.episodes.length > 1 && pairButton((a, b) => episodeUrl(a, { with: b })),
+    downloadButton(apiUrl(`runs/${state.run.id}/videos.zip`), "All as zip"),
+  ];
+  return [
+    card(
+      "Videos by training step",
+      videos.length > 0 && actions,
+      videos.length
+        ? h(
+            "div",
+            { class: "gallery padded" },
+            shown.map((video) => videoTile(video, true)),
+          )
+        : emptyState(
+            "No videos yet",
+            "Re-evaluate a checkpoint with videos, or pass one to ",
+            h("code", null, "run.log_episode(rewards, video=path)"),
+            ".",
+          ),
+      pager,
+    ),
+    unfilmed.length > 0 && unfilmedCard(unfilmed),
+  ];
+}
+
+/** @type {(video: Recording, pickable?: boolean) => HTMLElement} */
+export function videoTile({ file, episode }, pickable = false) {
+  const step = (episode ?? file).step;
+  const title = step === null ? file.name : stepLabel(step);
+  const href =
+    episode &&
+    (episode.evaluation
+      ? evaluationUrl(episode.evaluation, { episode: episode.index })
+      : episodeUrl(episode.id));
+  const detail = episode
+    ? `Return ${number(episode.episode_return)}${episode.seed === null ? "" : ` · seed ${episode.seed}`}`
+    : step !== null && file.name;
+  return h(
+    "figure",
+    { class: "video-tile", "data-key": file.id },
+    h(
+      "div",
+      { class: "screen" },
+      videoProblem(file) ?? h("rb-video", { "data-file": file.id, "data-label": title }),
+    ),
+    h(
+      "figcaption",
+      null,
+      pickable && episode && pickBox(episode.id, `${title}, ${detail}`),
+      h("div", null, h("strong", null, title), h("small", null, detail)),
+      href &&
+        h(
+          "a",
+          { class: "button small", href, title: "The reward at each step, beside the video" },
+          "Rewards",
+        ),
+      downloadButton(
+        fileUrl(file.id, { download: 1, original: file.video?.state !== "ready" || null }),
+        null,
+        {
+          class: "button small icon-only",
+          "aria-label": "Download video",
+          title: "Download video",
+        },
+      ),
+    ),
+  );
+}
+
+/** @param {Episode[]} episodes */
+function unfilmedCard(episodes) {
+  const shown = episodes.slice(0, 200);
+  const rows = shown.map((episode) =>
+    h(
+      "tr",
+      { "data-key": episode.id },
+      h("td", null, h("a", { href: episodeUrl(episode.id) }, stepLabel(episode.step))),
+      numberCell(episode.seed ?? NONE),
+      numberCell(number(episode.episode_return)),
+      numberCell(integer(episode.length)),
+    ),
+  );
+  return card(
+    "Episodes without a video",
+    shown.length < episodes.length &&
+      h("small", null, `The latest ${shown.length} of ${integer(episodes.length)}`),
+    table("Episodes without a video", ["Episode at", "#Seed", "#Return", "#Length"], rows),
+  );
+}
+
+/** A plain player. Browsers allow only so many, so it makes one only once it is on the page. */
+class Video extends Component {
+  connected() {
+    const { file = "", label } = this.dataset;
+    const onerror = () =>
+      this.replaceChildren(
+        emptyState("This browser cannot play it", "Download the video instead."),
+      );
+    const attributes = {
+      controls: true,
+      playsinline: true,
+      preload: "metadata",
+      "aria-label": `Video: ${label}`,
+    };
+    this.replaceChildren(h("video", { src: fileUrl(file), onerror, ...attributes }));
+  }
+}
+
+customElements.define("rb-video", Video);

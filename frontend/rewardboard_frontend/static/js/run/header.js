@@ -1,0 +1,101 @@
+/** A run's name and main facts, with what can be done to the run as a whole. */
+
+import { post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { duration, now } from "../lib/format.js";
+import { icon } from "../lib/icons.js";
+import { pageUrl } from "../lib/links.js";
+import { canWrite } from "../lib/session.js";
+import { attempt } from "../lib/toast.js";
+import { menu, notice, statusBadge, timeAgo } from "../lib/widgets.js";
+import { deleteRun, editRun, toggleArchived } from "../project/edit-run.js";
+import { evaluateButton } from "./checkpoint-actions.js";
+import { runCrumbs } from "./crumbs.js";
+import { downloadLinks } from "./files.js";
+
+/** @import {RunState} from "./state.js" */
+
+/** @param {RunState} state */
+export function runHeader(state) {
+  const { run, checkpoints } = state;
+  const until = run.status === "running" ? now() : run.ended;
+  const seconds = until === null ? 0 : (until - run.created) / 1000;
+  /** @type {[string, import("../lib/dom.js").Child][]} */
+  const facts = [
+    ["Environment", run.env],
+    ["Seed", run.seed],
+    ["Device", run.device],
+    ["From", !["worker", "script"].includes(run.source) && run.source],
+    ["Created", timeAgo(run.created)],
+    ["Duration", seconds >= 1 && run.source !== "upload" && duration(seconds)],
+  ];
+  return h(
+    "header",
+    { class: "page-header" },
+    h(
+      "div",
+      null,
+      runCrumbs(run.project),
+      h(
+        "div",
+        { class: "row" },
+        h("h1", null, run.name),
+        statusBadge(run.status),
+        run.archived && h("span", { class: "badge warning" }, "archived"),
+        run.tags.map((tag) => h("span", { class: "badge tag" }, tag)),
+      ),
+      h(
+        "p",
+        { class: "subtitle run-facts" },
+        facts.map(
+          ([name, value]) =>
+            value !== null &&
+            value !== false &&
+            h("span", null, `${name} `, h("strong", null, value)),
+        ),
+      ),
+      run.note && h("p", { class: "run-note" }, run.note),
+    ),
+    h(
+      "div",
+      { class: "row" },
+      checkpoints[0] && evaluateButton(checkpoints[0], state, "button primary"),
+      menu([icon("download"), "Download"], downloadLinks(state)),
+      canWrite && run.deleted === null && moreMenu(state),
+    ),
+  );
+}
+
+/** @param {RunState} state */
+function moreMenu({ run, refresh }) {
+  return menu(
+    icon("more"),
+    [
+      h("button", { onclick: () => editRun(run, refresh) }, "Rename, tag or add a note"),
+      run.source === "worker" &&
+        h("a", { href: pageUrl("new", { from: run.id }) }, "New run from this config"),
+      h(
+        "button",
+        { onclick: () => toggleArchived(run, refresh) },
+        run.archived ? "Unarchive" : "Archive",
+      ),
+      h("button", { class: "danger", onclick: () => deleteRun(run, refresh) }, "Delete"),
+    ],
+    { class: "button icon-only", "aria-label": "More actions" },
+  );
+}
+
+/** @param {RunState} state */
+export function binNotice({ run, refresh }) {
+  if (run.deleted === null) return null;
+  const onclick = () => attempt(() => post(`runs/${run.id}/restore`).then(refresh));
+  return notice(
+    "warning",
+    h(
+      "div",
+      { class: "row spread" },
+      "This run is deleted. It can be restored until its data is removed for good.",
+      canWrite && h("button", { class: "button small", onclick }, "Restore"),
+    ),
+  );
+}

@@ -1,0 +1,48 @@
+/** The curves, with the latest evaluation and video beside them. */
+
+import "../charts/run-curves.js";
+import { shortProtocol, stepLabel } from "../evaluation/protocol.js";
+import { h } from "../lib/dom.js";
+import { number } from "../lib/format.js";
+import { evaluationUrl } from "../lib/links.js";
+import { paramLink } from "../lib/url-state.js";
+import { card } from "../lib/widgets.js";
+import "./latest-video.js";
+import { videosOf } from "./state.js";
+
+/** @param {import("./state.js").RunState} state */
+export function overviewTab(state) {
+  const evaluation = state.evaluations.find(({ returns }) => returns);
+  const video = videosOf(state).find(({ file }) => file.video?.state === "ready");
+  /** @type {(tab: string, label: string) => HTMLElement} */
+  const all = (tab, label) => h("a", { ...paramLink({ tab }), "aria-label": label }, "See all");
+  return h(
+    "div",
+    { class: "overview" },
+    h("rb-run-curves", { run: state.run.id }),
+    (evaluation || video) &&
+      h(
+        "div",
+        { class: "latest" },
+        evaluation &&
+          card("Latest evaluation", all("checkpoints", "See all evaluations"), score(evaluation)),
+        video &&
+          card("Latest video", all("episodes", "See all videos"), h("rb-latest-video", { video })),
+      ),
+  );
+}
+
+/** @param {import("../lib/types.js").Evaluation} evaluation */
+const score = (evaluation) =>
+  h(
+    "div",
+    { class: "padded score" },
+    h(
+      "p",
+      null,
+      h("strong", null, number(evaluation.returns?.mean)),
+      ` ± ${number(evaluation.returns?.std)}`,
+    ),
+    h("small", null, `${stepLabel(evaluation.step)} · ${shortProtocol(evaluation)}`),
+    h("a", { href: evaluationUrl(evaluation.id) }, "Statistics and episodes"),
+  );

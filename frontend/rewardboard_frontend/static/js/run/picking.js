@@ -1,0 +1,30 @@
+/** Choosing two rows to see side by side. The choice lives in the address. */
+
+import { h } from "../lib/dom.js";
+import { params, setParams } from "../lib/url-state.js";
+
+/**
+ * A third choice replaces the first.
+ * @param {string} id
+ * @param {string} label
+ */
+export function pickBox(id, label) {
+  const picked = params("pick").includes(id);
+  const others = params("pick").filter((other) => other !== id);
+  return h("input", {
+    type: "checkbox",
+    // A box that was clicked ignores its attribute, so one that is replaced must be made anew.
+    "data-key": others.length > 1 ? "passed over" : "open",
+    checked: picked,
+    "aria-label": `Select ${label}`,
+    onchange: () => setParams({ pick: picked ? others : [...others.slice(-1), id] }),
+  });
+}
+
+/** @param {(a: string, b: string) => string} pairUrl */
+export function pairButton(pairUrl) {
+  const [a, b] = params("pick");
+  return b
+    ? h("a", { class: "button small primary", href: pairUrl(a, b) }, "Side by side")
+    : h("small", null, a ? "Select one more" : "Select two to see them side by side");
+}

@@ -1,0 +1,51 @@
+/** Everything that the run page shows, apart from curves and console output. */
+
+import { get } from "../lib/api.js";
+
+/** @import {Checkpoint, Episode, Evaluation, Job, RunFile, RunInfo} from "../lib/types.js" */
+
+/**
+ * @typedef {object} RunState
+ * @property {RunInfo} run
+ * @property {Checkpoint[]} checkpoints Latest first, like the three lists below.
+ * @property {Evaluation[]} evaluations
+ * @property {Episode[]} episodes Those with a video, and on the episodes tab the script's own too.
+ * @property {RunFile[]} files
+ * @property {Job[]} jobs Those that are queued or running.
+ * @property {() => Promise<void>} refresh
+ */
+
+/**
+ * @param {string} id
+ * @param {boolean} everyEpisode
+ * @returns {Promise<Omit<RunState, "refresh">>}
+ */
+export async function loadRun(id, everyEpisode) {
+  const [run, jobs, ...lists] = await Promise.all([
+    get(`runs/${id}`),
+    get("jobs", { run: id, status: "queued,running", limit: 1000 }),
+    get(`runs/${id}/checkpoints`),
+    get(`runs/${id}/evaluations`),
+    get(`runs/${id}/episodes`, { with_video: everyEpisode ? null : true }),
+    get(`runs/${id}/files`),
+  ]);
+  const [checkpoints, evaluations, episodes, files] = lists.map((list) => list.sort(latestFirst));
+  return { run, jobs, checkpoints, evaluations, episodes, files };
+}
+
+/** @typedef {{step: number | null, created: number, index?: number}} Dated */
+
+/** By training step. A file with no step, such as a final model, counts as the latest. @type {(a: Dated, b: Dated) => number} */
+export const latestFirst = (a, b) =>
+  (b.step ?? Infinity) - (a.step ?? Infinity) ||
+  (a.index ?? 0) - (b.index ?? 0) ||
+  b.created - a.created;
+
+/** Each video with the episode that it shows, where that is known. @param {RunState} state */
+export function videosOf({ files, episodes }) {
+  const episodeOf = new Map(episodes.map((episode) => [episode.video, episode]));
+  return files
+    .filter((file) => file.kind === "video")
+    .map((file) => ({ file, episode: episodeOf.get(file.id) }))
+    .sort((a, b) => latestFirst(a.episode ?? a.file, b.episode ?? b.file));
+}

@@ -1,0 +1,108 @@
+/** Bringing in what people already have: logs, and checkpoints. */
+
+import { upload } from "../lib/api.js";
+import { h, render } from "../lib/dom.js";
+import { plural } from "../lib/format.js";
+import { runUrl } from "../lib/links.js";
+import { bullets, errorState, field, meter, notice, select } from "../lib/widgets.js";
+import { dropZone } from "./drop-zone.js";
+
+/** @import {Dropped} from "./drop-zone.js" */
+/** @typedef {{runs: {id: string, name: string, warnings: string[]}[], skipped: string[]}} Imported */
+
+/** A checkpoint with its side files becomes a run of its own, whose page opens. */
+export function checkpointUpload() {
+  const status = h("div", { role: "status" });
+  const options = optionsForm(
+    field("Project", h("input", { name: "project", placeholder: "Optional" })),
+    field("Environment", h("input", { name: "env", placeholder: "If the file does not say" })),
+  );
+  /** @param {Dropped[]} files */
+  async function onFiles(files) {
+    const form = filled(options);
+    for (const { file, path } of files) form.append("files", file, path);
+    const checkpoint = await send("checkpoints", form, plural(files.length, "file"), status);
+    if (checkpoint) location.assign(runUrl(checkpoint.run, { tab: "checkpoints" }));
+  }
+  const zone = dropZone({
+    label: "Drop a checkpoint with its side files, or its folder",
+    folders: true,
+    onFiles,
+  });
+  return h("div", { class: "stack" }, zone, options, status);
+}
+
+/** Each log file or zip is imported by itself, and gets its own report. */
+export function logImport() {
+  const reports = h("div", { class: "stack", role: "status" });
+  const decimals = select({ name: "decimal" }, [
+    ["", "Detect"],
+    ["point", "Point (1.5)"],
+    ["comma", "Comma (1,5)"],
+  ]);
+  const options = optionsForm(
+    field("Project", h("input", { name: "project", placeholder: "Optional" })),
+    field("Step column", h("input", { name: "step_column", placeholder: "Detect" })),
+    field("Decimal mark", decimals),
+  );
+  /** @param {Dropped[]} files */
+  async function onFiles(files) {
+    reports.replaceChildren();
+    if (files.some(({ path }) => path.includes("/"))) {
+      const command = h("code", null, "rewardboard import FOLDER");
+      return reports.append(notice("error", "Zip the folder first, or run ", command, "."));
+    }
+    for (const { file } of files) {
+      const status = reports.appendChild(h("div"));
+      const form = filled(options);
+      form.append("file", file);
+      const imported = await send("imports", form, file.name, status);
+      if (imported) render(status, report(file.name, imported));
+    }
+  }
+  const zone = dropZone({ label: "Drop a log file or a zipped folder", folders: false, onFiles });
+  return h("div", { class: "stack" }, zone, options, reports);
+}
+
+/** @param {...HTMLElement} fields */
+const optionsForm = (...fields) =>
+  h(
+    "form",
+    { class: "form-grid", onsubmit: (/** @type {Event} */ event) => event.preventDefault() },
+    fields,
+  );
+
+/** The fields of `form` that are not empty. @param {HTMLFormElement} form */
+function filled(form) {
+  const values = new FormData();
+  for (const [name, value] of new FormData(form)) {
+    if (String(value).trim()) values.append(name, String(value).trim());
+  }
+  return values;
+}
+
+/**
+ * Upload, showing the progress and any failure in `status`.
+ * @type {(path: string, form: FormData, what: string, status: HTMLElement) => Promise<any>}
+ */
+async function send(path, form, what, status) {
+  /** @param {number} share */
+  const show = (share) =>
+    render(status, meter(share, `${share < 1 ? "Uploading" : "Reading"} ${what}…`));
+  show(0);
+  return upload(path, form, show).catch((error) => render(status, errorState(error)));
+}
+
+/** @type {(name: string, imported: Imported) => HTMLElement} */
+function report(name, { runs, skipped }) {
+  const lines = runs.map((run) => [
+    h("a", { href: runUrl(run.id) }, run.name),
+    run.warnings.length > 0 && bullets(run.warnings),
+  ]);
+  const clean = !skipped.length && runs.every((run) => !run.warnings.length);
+  return notice(
+    clean ? "info" : "warning",
+    h("strong", null, `Imported ${plural(runs.length, "run")} from ${name}`),
+    bullets([...lines, ...skipped.map((reason) => `Skipped: ${reason}`)]),
+  );
+}

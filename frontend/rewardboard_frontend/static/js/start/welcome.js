@@ -1,0 +1,43 @@
+import { Component } from "../lib/component.js";
+import { h } from "../lib/dom.js";
+import { pageUrl } from "../lib/links.js";
+import { canWrite } from "../lib/session.js";
+import { card } from "../lib/widgets.js";
+import { snippet } from "./snippet.js";
+import { explanation, WAYS } from "./ways.js";
+
+const CONFIG = `# cartpole.yaml
+env: CartPole-v1
+algorithm: ppo
+steps: 50000
+seeds: [0, 1, 2]`;
+
+const TRAIN = {
+  title: "Train an agent",
+  view: () => [
+    snippet(CONFIG),
+    snippet("rewardboard train cartpole.yaml"),
+    canWrite &&
+      h("div", null, h("a", { class: "button primary", href: pageUrl("new") }, "Train an example")),
+  ],
+};
+
+/** What a server with no runs shows. */
+class Welcome extends Component {
+  connected() {
+    const cards = [TRAIN, ...Object.values(WAYS)].map(({ title, view }) =>
+      card(title, null, h("div", { class: "stack padded" }, view())),
+    );
+    this.replaceChildren(
+      h(
+        "header",
+        null,
+        h("h1", null, "Get your first run in"),
+        explanation("Any of these will do. This page changes as soon as a run arrives."),
+      ),
+      h("div", { class: "columns" }, cards),
+    );
+  }
+}
+
+customElements.define("rb-welcome", Welcome);

@@ -1,0 +1,131 @@
+/** Each worker's devices: their load and memory, and the jobs that use them. */
+
+import { jobProgress } from "../jobs/status.js";
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { bytes, NONE } from "../lib/format.js";
+import { runUrl } from "../lib/links.js";
+import { LiveView } from "../lib/live-view.js";
+import { card, emptyState, meter, numberCell, table, timeAgo } from "../lib/widgets.js";
+import { serverAddress, snippet } from "../start/snippet.js";
+
+/** @import {Device, Job, WorkerInfo} from "../lib/types.js" */
+
+const HEADINGS = ["Device", "Load", "Memory", "#Slots", "In use by"];
+
+/** @extends {LiveView<WorkerInfo[]>} */
+class WorkerList extends LiveView {
+  load() {
+    return get("workers");
+  }
+
+  /** Load and memory change all the time. */
+  matters() {
+    return true;
+  }
+
+  /** @param {WorkerInfo[]} workers */
+  view(workers) {
+    const command = `export REWARDBOARD_URL=${serverAddress()}
+export REWARDBOARD_TOKEN=…  # from: rewardboard token create --help
+rewardboard worker`;
+    return [
+      !workers.some(({ connected }) => connected) &&
+        h(
+          "div",
+          { class: "card" },
+          emptyState("No worker is connected", "Jobs wait in the queue until one is."),
+        ),
+      workers.toSorted((a, b) => Number(b.connected) - Number(a.connected)).map(workerCard),
+      card(
+        "Add a worker",
+        null,
+        h(
+          "div",
+          { class: "stack padded" },
+          h(
+            "p",
+            { class: "muted" },
+            "Any machine that reaches this server will do. It needs no shared disk or database.",
+          ),
+          snippet(command),
+        ),
+      ),
+    ];
+  }
+}
+
+/** @param {WorkerInfo} worker */
+function workerCard(worker) {
+  const { connected, devices, jobs } = worker;
+  const features = [
+    worker.slurm && "Slurm",
+    worker.allow_commands && "runs commands",
+    ...worker.plugins,
+  ];
+  // Slurm picks the GPU, so its jobs are placed on devices that the worker does not list.
+  /** @param {Job} job */
+  const deviceOf = ({ placed }) =>
+    devices.find(({ name }) => name === placed) ??
+    devices.find(({ name }) => placed?.startsWith(name)) ??
+    devices[0];
+  const rows = devices.map((device) =>
+    deviceRow(
+      device,
+      connected,
+      jobs.filter((job) => deviceOf(job) === device),
+    ),
+  );
+  const element = card(
+    [worker.name, worker.host !== worker.name && h("small", null, ` on ${worker.host}`)],
+    [
+      features.map((feature) => feature && h("span", { class: "badge" }, feature)),
+      !connected && h("small", null, "Last seen ", timeAgo(worker.seen)),
+      h(
+        "span",
+        { class: `badge status ${connected ? "finished" : ""}` },
+        connected ? "connected" : "gone",
+      ),
+    ],
+    table(`Devices of ${worker.name}`, HEADINGS, rows),
+  );
+  element.dataset.key = worker.id;
+  return element;
+}
+
+/** @type {(device: Device, connected: boolean, jobs: Job[]) => HTMLElement} */
+function deviceRow(
+  { name, model, slots, load, memory_used: used, memory_total: total },
+  connected,
+  jobs,
+) {
+  const users = jobs.map((job) =>
+    h(
+      "div",
+      { "data-key": job.id },
+      h("a", { href: runUrl(job.run) }, job.title),
+      jobProgress(job),
+    ),
+  );
+  return h(
+    "tr",
+    { class: "device" },
+    h("th", { scope: "row" }, name, h("small", null, model)),
+    h("td", null, connected && load !== null ? meter(load / 100, `${Math.round(load)}%`) : NONE),
+    h(
+      "td",
+      null,
+      connected && used !== null && total
+        ? meter(used / total, `${bytes(used)} of ${bytes(total)}`)
+        : NONE,
+    ),
+    numberCell(slots),
+    h(
+      "td",
+      { class: "wrap" },
+      users.length ? users : h("span", { class: "muted" }, connected ? "idle" : NONE),
+    ),
+  );
+}
+
+customElements.define("rb-worker-list", WorkerList);
