@@ -65,8 +65,7 @@ def _bare(spec: EnvSpec, render: bool) -> Env:
 
 
 def _can_render(entry: Registration) -> bool:
-    creator = entry.entry_point
-    if isinstance(creator, str):
-        creator = load_env_creator(creator)
+    named = entry.entry_point
+    creator = load_env_creator(named) if isinstance(named, str) else named
     parameters = inspect.signature(creator).parameters.values() if creator else ()
     return any(each.name == "render_mode" or each.kind is each.VAR_KEYWORD for each in parameters)

@@ -84,7 +84,7 @@ def _play(
         device=device,
         checkpoint_devices=agent.devices,
         max_steps=rollout.max_steps,
-        versions=_versions(),
+        versions=library_versions(),
         assumptions=agent.assumptions,
         warnings=[*agent.warnings, *rollout.warnings()],
         returns=[episode_return(episode) for episode in episodes],
@@ -98,7 +98,7 @@ def episode_return(episode: PlayedEpisode) -> float:
     return float(episode.trace.rewards.sum())
 
 
-def _versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
     """The versions of the libraries that this process has used."""
     used = {name: _version(name) for module, name in _LIBRARIES.items() if module in sys.modules}
     return {"rewardboard": __version__, **{name: v for name, v in used.items() if v}}
@@ -110,3 +110,6 @@ def _version(distribution: str) -> str | None:
         return metadata.version(distribution)
     except metadata.PackageNotFoundError:
         return None
+
+
+_versions = library_versions

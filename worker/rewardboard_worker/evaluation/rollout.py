@@ -91,7 +91,7 @@ class Rollout:
         waiting: dict[int, deque[int]] = {}
         for index in indices:
             waiting.setdefault(index % batch.rows, deque()).append(index)
-        check_unused = (lambda: None) if isolated else global_random.watch()
+        check_unused = global_random.watch()
         state, next_report = None, 0.0
         try:
             self._fill(batch, waiting, isolated)
@@ -100,7 +100,8 @@ class Rollout:
                 if any_ended:
                     self._fill(batch, waiting, isolated)
                 if not self._playing or time.monotonic() >= next_report:
-                    check_unused()
+                    if not isolated:
+                        check_unused()
                     progress(len(self._played), len(indices))
                     next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
         finally:

@@ -1,0 +1,97 @@
+"""`rewardboard exec`: track a script without changing it."""
+
+import contextlib
+import os
+import platform
+import shlex
+import shutil
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rewardboard import local, tracking
+from rewardboard.cli.output import err
+from rewardboard.connection import NoServer
+from rewardboard.errors import InvalidInput
+from rewardboard.run import Run
+from rewardboard.tap import tapped
+from rewardboard.tap.console import Exit, run_teed
+from rewardboard.tap.git import git_state
+from rewardboard.wire.fields import new_id
+from rewardboard.wire.runs import RunStatus
+
+
+def exec_(
+    command: Annotated[
+        list[str], typer.Argument(help="What to run, such as: -- python train.py --seed 1")
+    ],
+    project: Annotated[
+        str | None, typer.Option(metavar="P", help="By default, what the script tells wandb.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="N", help="The run's name. By default, the script's.")
+    ] = None,
+    real_wandb: Annotated[
+        bool, typer.Option("--real-wandb", help="Leave the script its own wandb package.")
+    ] = False,
+) -> None:
+    """Run a command here, and track it as a run, with no change to its code.
+
+    The run gets its TensorBoard scalars, wandb calls, recorded videos, console output, exit status
+    and git commit. The script's own logs are still written, and its exit status is passed on.
+    """
+    if shutil.which(command[0]) is None:
+        hint = f" For a script, use: -- python {command[0]}" if command[0].endswith(".py") else ""
+        raise InvalidInput(f"There is no program {command[0]!r} to run.{hint}")
+    details: dict[str, object] = {
+        "command": shlex.join(command),
+        "folder": str(Path.cwd()),
+        "host": platform.node(),
+    }
+    if git := git_state(command, Path.cwd()):
+        details["git"] = git
+
+    def new_run() -> Run:
+        id = new_id()
+        title = name or f"{_script_name(command)}-{id[:4]}"
+        return tracking.init(project, title, id=id, source="script", details=details)
+
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(local.connected())
+        except NoServer:
+            err.print("rewardboard: no server is running. The run waits on disk for one.")
+        run = stack.enter_context(new_run())
+        err.print(f"rewardboard: tracking as run {run.id}")
+        given = [field for field, value in (("project", project), ("name", name)) if value]
+        with tapped(
+            run, os.environ, stand_in_for_wandb=not real_wandb, new_run=new_run, fixed=given
+        ) as environment:
+            ending = run_teed(command, environment, run.log_console)
+        code = ending.code if ending.code >= 0 else 128 - ending.code
+        run.update(details={"exit_status": code})
+        run.finish(*_status(ending))
+    raise typer.Exit(code)
+
+
+# Everything from the program's name on is the program's, with or without `--` before it.
+exec_.__dict__["context_settings"] = {"allow_interspersed_args": False}
+
+
+def _script_name(command: list[str]) -> str:
+    scripts = [argument for argument in command if argument.endswith((".py", ".sh"))]
+    if scripts:
+        return Path(scripts[0]).stem
+    return command[2] if command[1:2] == ["-m"] and command[2:] else Path(command[0]).name
+
+
+def _status(ending: Exit) -> tuple[RunStatus, str | None]:
+    if ending.code == 0:
+        return "finished", None
+    if ending.interrupted or ending.code == -signal.SIGINT:
+        return "cancelled", None
+    if ending.code < 0:
+        return "failed", f"Ended by signal {-ending.code} ({signal.strsignal(-ending.code)})."
+    return "failed", f"Exit status {ending.code}. {ending.last_error_line}".strip()

@@ -1,0 +1,83 @@
+"""The one line for people who train with Stable-Baselines3 themselves."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rewardboard import tracking
+from rewardboard.checkpoint_files import MANIFEST
+from rewardboard.integrations.sb3.describing import describe_env, describe_model
+from rewardboard.integrations.sb3.recorder import Recorder
+from rewardboard.run import Run
+from rewardboard.wire import codec
+from rewardboard.wire.environments import EnvSpec
+
+
+class RewardboardCallback(Recorder):
+    """Logs the settings, metrics, every step's reward, each episode, and checkpoints.
+
+    A checkpoint is saved every `checkpoint_every` environment steps and at the end, with the
+    environment's wrappers and normalisation statistics, so that it can be evaluated again. Without
+    `run`, that of the latest `rewardboard.init` is used, or a new one.
+    """
+
+    def __init__(self, run: Run | None = None, *, checkpoint_every: int | None = None) -> None:
+        if checkpoint_every is not None and checkpoint_every < 1:
+            raise ValueError(f"checkpoint_every must be at least 1, not {checkpoint_every}.")
+        super().__init__(run or tracking.current() or tracking.init())
+        self._every = checkpoint_every
+        self._saved_at = 0
+        self._env = EnvSpec(id="")
+
+    def _on_training_start(self) -> None:
+        super()._on_training_start()
+        self._saved_at = self.step
+        with self._guarded("describe the training"):
+            self._env, doubts = describe_env(self.training_env)
+            for doubt in doubts:
+                self.run.warn(doubt)
+            self.run.update(
+                config={"model": describe_model(self.model)},
+                env=self._env.id or None,
+                seed=self.model.seed,
+                device=str(self.model.device),
+            )
+
+    def _on_step(self) -> bool:
+        if self._every and self.step // self._every > self._saved_at // self._every:
+            self._save()
+        return super()._on_step()
+
+    def _on_training_end(self) -> None:
+        super()._on_training_end()
+        self._save()
+
+    def _save(self) -> None:
+        self._saved_at = self.step
+        with (
+            self._guarded("save a checkpoint"),
+            tempfile.TemporaryDirectory(prefix="rewardboard-") as name,
+        ):
+            folder = Path(name)
+            self.model.save(folder / "model.zip")
+            if normalizer := self.model.get_vec_normalize_env():
+                normalizer.save(str(folder / "vecnormalize.pkl"))
+            manifest = {
+                "version": 1,
+                "algorithm": type(self.model).__name__,
+                "env": self._env,
+                "normalization_file": normalizer is not None,
+            }
+            (folder / MANIFEST).write_bytes(codec.dumps(manifest))
+            # Named for its step, so that the one after the last update replaces the one before it.
+            id = hashlib.sha256(f"{self.run.id} {self.step}".encode()).hexdigest()[:12]
+            self.run.log_checkpoint(folder / "model.zip", self.step, self._env.id or None, id=id)
+
+    @contextmanager
+    def _guarded(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - tracking never stops training
+            self.run.warn(f"Could not {what}: {type(error).__name__}: {error}")

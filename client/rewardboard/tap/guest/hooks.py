@@ -1,0 +1,62 @@
+"""Patches libraries as the program imports them. It imports none itself."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+# Names in `patches`, which is loaded on first use to keep every Python's start-up short.
+_PATCHES = {
+    "tensorboard.summary.writer.event_file_writer": "tap_event_writer",
+    "tensorboardX.event_file_writer": "tap_event_writer",
+    "gymnasium.wrappers.rendering": "tap_record_video",
+    "gymnasium.wrappers.vector.rendering": "tap_record_video",
+    "gymnasium.wrappers.monitoring.video_recorder": "tap_video_recorder",
+    "gym.wrappers.monitoring.video_recorder": "tap_video_recorder",
+    "stable_baselines3.common.vec_env.vec_video_recorder": "tap_vec_video_recorder",
+}
+
+
+def install() -> None:
+    if os.environ.get("REWARDBOARD_TAP"):
+        sys.meta_path.insert(0, _Finder(bool(os.environ.get("REWARDBOARD_TAP_WANDB"))))
+
+
+def _own(name: str) -> Any:
+    return importlib.import_module(f"{__package__}.{name}")
+
+
+class _Finder:
+    def __init__(self, stand_in_for_wandb: bool) -> None:
+        self._stand_in_for_wandb = stand_in_for_wandb
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if self._stand_in_for_wandb and name.partition(".")[0] == "wandb":
+            return importlib.util.spec_from_loader(name, _own("wandb").Loader(), is_package=True)
+        if name not in _PATCHES:
+            return None
+        for finder in sys.meta_path:
+            find = None if finder is self else getattr(finder, "find_spec", None)
+            spec: ModuleSpec | None = find(name, path, target) if find else None
+            if spec is not None:
+                spec.loader = _PatchingLoader(spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+class _PatchingLoader:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._loader.exec_module(module)
+        with _own("spool").guarded(module.__name__):
+            getattr(_own("patches"), _PATCHES[module.__name__])(module)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)

@@ -1,0 +1,80 @@
+"""What is done to each library. The original methods always run, so its own files are written."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from . import spool
+
+# Anything larger is a mesh or the like, and holds neither scalars nor settings.
+_SUMMARY_BYTES = 1 << 20
+
+
+def tap_event_writer(module: Any) -> None:
+    """Every SummaryWriter, whichever library defines it, hands its events to this class."""
+    original = module.EventFileWriter.add_event
+
+    @functools.wraps(original)
+    def add_event(writer: Any, event: Any) -> Any:
+        result = original(writer, event)
+        with spool.guarded("a TensorBoard event"):
+            _send_event(os.path.abspath(writer.get_logdir()), event)  # noqa: PTH100
+        return result
+
+    module.EventFileWriter.add_event = add_event
+
+
+def tap_record_video(module: Any) -> None:
+    _send_video_after(
+        getattr(module, "RecordVideo", None),
+        "stop_recording",
+        lambda recorder: Path(recorder.video_folder, f"{recorder._video_name}.mp4"),
+    )
+
+
+def tap_video_recorder(module: Any) -> None:
+    _send_video_after(
+        module.VideoRecorder,
+        "close",
+        lambda recorder: recorder.enabled and not getattr(recorder, "_closed", 0) and recorder.path,
+    )
+
+
+def tap_vec_video_recorder(module: Any) -> None:
+    _send_video_after(module.VecVideoRecorder, "_stop_recording", lambda self: self.video_path)
+
+
+def _send_video_after(owner: Any, method: str, path_of: Callable[[Any], Any]) -> None:
+    original = getattr(owner, method, None)
+    if original is None:
+        return  # In this version of the library, another of the patches sees the videos.
+
+    @functools.wraps(original)
+    def finish(recorder: Any) -> Any:
+        path = None
+        with spool.guarded("a recorded video"):
+            path = path_of(recorder)
+        result = original(recorder)
+        with spool.guarded("a recorded video"):
+            if path and Path(path).is_file():
+                spool.send_file("video", path, name=Path(path).stem)
+        return result
+
+    setattr(owner, method, finish)
+
+
+def _send_event(folder: str, event: Any) -> None:
+    """Summaries travel as they are, to be read by the same code that reads event files."""
+    kinds = {value.WhichOneof("value") for value in event.summary.value}
+    if kinds & {"simple_value", "tensor", None} and event.summary.ByteSize() <= _SUMMARY_BYTES:
+        summary = event.summary.SerializeToString().hex()
+        spool.send("summary", summary=summary, step=event.step, folder=folder)
+    for value in event.summary.value if "image" in kinds else ():
+        if value.image.encoded_image_string.startswith(b"GIF8"):
+            path = spool.new_file("video.gif")
+            path.write_bytes(value.image.encoded_image_string)
+            spool.send("video", path=str(path), name=value.tag, step=event.step)

@@ -1,0 +1,158 @@
+"""A stand-in for the `wandb` package, with the calls that training scripts make. It contacts
+nobody. Any other name of wandb's does nothing, and says so on the run's page."""
+
+from __future__ import annotations
+
+import glob
+import os
+import sys
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from . import spool
+from .wandb_data import Ignored, Settings, Video, flattened, number_of
+
+_STEP_KEYS = ("global_step", "env_step", "env_steps", "total_timesteps", "timesteps")
+
+
+class Run:
+    resumed = False
+    url = ""
+
+    def __init__(self, config: Any, options: dict[str, Any]) -> None:
+        self.id = str(options.get("id") or _generate_id())
+        self.name = options.get("name") or self.id
+        self.project, self.entity = options.get("project"), options.get("entity")
+        self.tags = tuple(options.get("tags") or ())
+        self.step = 0
+        self._step_metric: str | None = None
+        with spool.guarded("a call to wandb.init"):
+            spool.send(
+                "begin",
+                name=_text(options.get("name")),
+                project=_text(self.project),
+                tags=[str(tag) for tag in (*self.tags, options.get("group")) if tag],
+                note=_text(options.get("notes")),
+            )
+        self.config, self.summary = Settings("config"), Settings("results")
+        self.config.update(config or {})
+
+    @property
+    def dir(self) -> str:
+        """A folder for the script's own files, where wandb would put it."""
+        folder = Path("wandb", f"run-{self.id}", "files").absolute()
+        folder.mkdir(parents=True, exist_ok=True)
+        return str(folder)
+
+    def log(self, data: Any, step: Any = None, commit: Any = None, **_: Any) -> None:
+        with spool.guarded("a call to wandb.log"):
+            entries = dict(flattened(data))
+            numbers = {key: number_of(value) for key, value in entries.items()}
+            numbers = {key: value for key, value in numbers.items() if value is not None}
+            if step is not None:
+                self.step = int(step)
+            # wandb counts calls, and lets a logged counter be the x axis. Ours is that counter.
+            counters = [self._step_metric, *(_STEP_KEYS if step is None else ())]
+            at = next((int(numbers[key] or 0) for key in counters if key in numbers), self.step)
+            if numbers:
+                spool.send("scalars", values=numbers, step=at)
+            for key, value in entries.items():
+                if isinstance(value, Video):
+                    value.send(key, at if numbers or step is not None else None)
+            self.summary.remember(numbers)
+            self.step += bool(step is None if commit is None else commit)
+
+    def define_metric(self, name: str, step_metric: str | None = None, **_: Any) -> None:
+        self._step_metric = step_metric or self._step_metric
+
+    def save(self, glob_str: Any = None, *_: Any, **__: Any) -> None:
+        with spool.guarded("a call to wandb.save"):
+            for path in sorted(glob.glob(str(glob_str))):  # noqa: PTH207 - it may be absolute
+                if Path(path).is_file():
+                    spool.send_file("file", path, original=str(Path(path).absolute()))
+
+    def finish(self, exit_code: int | None = None, *_: Any, **__: Any) -> None:
+        with spool.guarded("a call to wandb.finish"):
+            spool.send("end", failed=bool(exit_code))
+        if _wandb().run is self:
+            _wandb().run = None
+
+    def watch(self, *_: Any, **__: Any) -> None:
+        """Gradients are not tracked, which is not worth a warning."""
+
+    log_code = watch
+
+    def __enter__(self) -> Run:
+        return self
+
+    def __exit__(self, kind: Any, *_: Any) -> None:
+        self.finish(0 if kind is None else 1)
+
+    def __getattr__(self, name: str) -> Any:
+        return Ignored("wandb.run").__getattr__(name)
+
+
+def init(*_: Any, config: Any = None, **options: Any) -> Run:
+    wandb = _wandb()
+    if wandb.run is not None and options.get("reinit"):
+        wandb.run.finish()
+    if wandb.run is None:
+        wandb.run = Run(config, options)
+        wandb.config, wandb.summary = wandb.run.config, wandb.run.summary
+    run: Run = wandb.run
+    return run
+
+
+class Loader:
+    """Makes `wandb` and any module beneath it."""
+
+    def create_module(self, spec: Any) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        name = module.__name__
+        vars(module)["__getattr__"] = Ignored(name).__getattr__
+        if name == "wandb":
+            vars(module).update(_top_level())
+        elif name in ("wandb.integration.sb3", "wandb.sb3"):
+            vars(module)["WandbCallback"] = _sb3_callback
+
+
+def _top_level() -> dict[str, Any]:
+    def on_current_run(method: str) -> Any:
+        return lambda *args, **kwargs: getattr(init(), method)(*args, **kwargs)
+
+    methods = ("log", "define_metric", "save", "watch")
+    return {
+        **{method: on_current_run(method) for method in methods},
+        "__version__": "0.19.0",
+        "init": init,
+        "finish": lambda *args, **kwargs: _wandb().run and _wandb().run.finish(*args, **kwargs),
+        "login": lambda *_, **__: True,
+        "Settings": SimpleNamespace,
+        "util": SimpleNamespace(generate_id=_generate_id),
+        "run": None,
+        "config": Settings("config"),
+        "summary": Settings("results"),
+        "Run": Run,
+        "Video": Video,
+    }
+
+
+def _sb3_callback(*_: Any, **options: Any) -> Any:
+    from .wandb_sb3 import WandbCallback
+
+    return WandbCallback(init(), options.get("model_save_path"), options.get("model_save_freq", 0))
+
+
+def _wandb() -> Any:
+    return sys.modules["wandb"]
+
+
+def _generate_id(length: int = 8) -> str:
+    return os.urandom(length).hex()[:length]
+
+
+def _text(value: Any) -> str | None:
+    return None if value is None else str(value)
