@@ -1,0 +1,202 @@
+"""Questions about many runs at once: the run table, groups of seeds, comparisons and health."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from annotated_types import Interval, MaxLen
+
+from rewardboard.wire.fields import Key, Step
+from rewardboard.wire.runs import Role, RunStatus
+
+Operator = Literal["=", "!=", "<", "<=", ">", ">=", "~"]
+Severity = Literal["warning", "note"]
+TableFormat = Literal["csv", "markdown", "latex"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    column: str
+    """A field such as 'status', a setting as 'config.KEY', or a last value as 'last.KEY'."""
+    operator: Operator = "="
+    """'~' means contains, in any case."""
+    value: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """The runs that match every word of `search` and every filter."""
+
+    project: str | None = None
+    search: Annotated[str, MaxLen(1000)] = ""
+    filters: Annotated[list[Filter], MaxLen(50)] = field(default_factory=list)
+    archived: bool = False
+    """Whether archived runs are included."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableQuery(Selection):
+    sort: str = "created"
+    descending: bool = True
+    columns: Annotated[list[str], MaxLen(100)] | None = None
+    """None picks the results and the settings that differ between the matching runs."""
+    offset: Annotated[int, Interval(ge=0)] = 0
+    limit: Annotated[int, Interval(ge=1, le=1000)] = 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRow:
+    id: str
+    project: str
+    name: str
+    status: RunStatus
+    tags: list[str]
+    note: str
+    archived: bool
+    cells: list[Any]
+    """One for each of the table's columns; None where the run has no such value."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunTable:
+    columns: list[str]
+    rows: list[RunRow]
+    offset: int
+    """The offset asked for, or that of the last page when it lay beyond the end."""
+    matching: int
+    total: int
+    """All the runs of the project, archived ones included."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupQuery(Selection):
+    by: Annotated[list[str], MaxLen(20)] = field(default_factory=list)
+    """Columns to group by. Without any, runs that differ only in their seed form a group."""
+    limit: Annotated[int, Interval(ge=1, le=200)] = 12
+    """Only this many groups, those with the newest runs, are returned."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Members:
+    """A group's runs on one environment."""
+
+    env: str | None
+    runs: list[str]
+    names: list[str]
+    omitted: int
+    """Older runs that exceed what one chart takes."""
+    keys: list[str]
+    """The series that any of the runs has."""
+    roles: dict[Role, list[str]]
+    """The names under which the runs log each role."""
+    revision: int
+    """Changes whenever one of the runs does."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    id: str
+    label: str
+    color: int
+    """Its place among the project's groups, oldest first. Filters and new runs leave it alone."""
+    members: list[Members]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Groups:
+    groups: list[Group]
+    matching: int
+    """How many groups there are before the limit."""
+    ignored: list[str]
+    """Config keys that vary within a group, and were taken for seeds or bookkeeping."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonQuery(GroupQuery):
+    groups: Annotated[list[str], MaxLen(200)] = field(default_factory=list)
+    """Group ids. Without any, the newest `limit` groups are compared."""
+    key: Key = "@return"
+    lower_is_better: bool = False
+    until: Step | None = None
+    """Score every run as if it had ended at this step."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """A statistic with its 95% bootstrap interval, which a single run does not have."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """One score for each run, and what they come to."""
+
+    values: list[float]
+    mean: Estimate
+    iqm: Estimate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    group: str
+    runs: list[str]
+    final: Scores
+    best: Scores
+
+
+@dataclass(frozen=True, kw_only=True)
+class Improvement:
+    """The probability that a run of `group` scores better than a run of `over`."""
+
+    group: str
+    over: str
+    final: Estimate
+    best: Estimate
+    verdict: Literal["better", "unclear", "too_few"]
+    """What the final scores show."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranking:
+    """Groups by the interquartile mean of their final scores, best first."""
+
+    envs: list[str | None]
+    """With several, scores are scaled to 0..1 within each environment and then pooled."""
+    standings: list[Standing]
+    improvements: list[Improvement]
+    conclusion: str
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    key: str
+    values: list[list[str | None]]
+    """For each group, the values that its runs have; None stands for not set."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    key: str
+    groups: list[Group]
+    differences: list[Difference]
+    rankings: list[Ranking]
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonTable:
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """Something that looks wrong with a run."""
+
+    kind: Literal["non_finite", "collapse", "silent", "step_cap"]
+    step: int | None
+    key: str | None = None
+    message: str
+    severity: Severity = "warning"

@@ -1,0 +1,167 @@
+/** <rb-chart> is one metric's card. It loads and draws only while it is on the screen. */
+
+import { ApiError } from "../lib/api.js";
+import { onPoll } from "../lib/changes.js";
+import { Component } from "../lib/component.js";
+import { h, render } from "../lib/dom.js";
+import { icon } from "../lib/icons.js";
+import { attempt } from "../lib/toast.js";
+import { onParams, params } from "../lib/url-state.js";
+import { errorState, loadingState, menu } from "../lib/widgets.js";
+import { CurveLoader } from "./curves.js";
+import { download } from "./downloads.js";
+import { runCount } from "./figure.js";
+import { legend } from "./legend.js";
+import { Plot } from "./plot.js";
+import { currentView, toggleParam } from "./view.js";
+
+/** @typedef {import("./types.js").Metric} Metric */
+
+/** Charts that wait to be brought up to date. One at a time keeps the page responsive. */
+const waiting = /** @type {Set<Chart>} */ (new Set());
+let working = false;
+
+/** @param {Chart} chart */
+async function enqueue(chart) {
+  waiting.add(chart);
+  if (working) return;
+  working = true;
+  for (const next of waiting) {
+    waiting.delete(next);
+    await next.update();
+  }
+  working = false;
+}
+
+const visibility = new IntersectionObserver(
+  (entries) => {
+    for (const entry of entries) /** @type {Chart} */ (entry.target).visible = entry.isIntersecting;
+  },
+  { rootMargin: "150px" },
+);
+
+class Chart extends Component {
+  /** @type {Metric | undefined} */
+  #metric;
+  /** Exists only while the chart is visible. @type {Plot | undefined} */
+  #plot;
+  #loader = new CurveLoader();
+  /** What was last drawn or tried, to tell whether there is anything to do. */
+  #stamp = "";
+  /** @type {Error | undefined} */
+  #error;
+
+  connected() {
+    const { signal } = this;
+    this.#render();
+    visibility.observe(this);
+    signal.addEventListener("abort", () => visibility.unobserve(this));
+    onParams(() => this.#plot && enqueue(this), signal);
+    onPoll(() => this.#plot && !this.#stamp && enqueue(this), signal);
+  }
+
+  /** @param {Metric} metric */
+  set metric(metric) {
+    this.#metric = metric;
+    if (this.#plot) enqueue(this);
+  }
+
+  /** @param {boolean} visible */
+  set visible(visible) {
+    if (visible === Boolean(this.#plot)) return;
+    this.#plot = visible ? new Plot() : undefined;
+    this.#stamp = "";
+    this.#render();
+    if (visible) enqueue(this);
+  }
+
+  async update() {
+    const [metric, plot, view] = [this.#metric, this.#plot, currentView()];
+    if (!metric || !plot || !this.isConnected) return;
+    const sources = metric.sources.map(({ keys, ...source }) => source);
+    const stamp = JSON.stringify([{ ...metric, sources }, view]);
+    if (stamp === this.#stamp) return;
+    this.#stamp = stamp;
+    try {
+      const curves = await this.#loader.load(metric, view, this.clientWidth);
+      await plot.released;
+      // An answer to an older view would undo the zoom that the user has made meanwhile.
+      const current = JSON.stringify(view) === JSON.stringify(currentView());
+      if (current && plot === this.#plot) await plot.show(curves, view, metric.findings);
+      else this.#stamp = "";
+      this.#error = undefined;
+    } catch (error) {
+      const transient = error instanceof ApiError && error.transient;
+      if (transient) this.#stamp = "";
+      // The page's banner reports a lost connection, and the old curve is still worth reading.
+      if (!(transient && plot.shown)) this.#error = /** @type {Error} */ (error);
+    }
+    this.#render();
+  }
+
+  #render() {
+    const metric = this.#metric;
+    if (!metric) return;
+    const shown = this.#plot?.shown;
+    /** @param {import("./types.js").Look} look */
+    const count = ({ id }) => {
+      const curve = shown?.curves.find(({ source }) => source.id === id);
+      return curve && runCount(curve);
+    };
+    const state = this.#error ? errorState(this.#error) : this.#plot && !shown && loadingState();
+    render(
+      this,
+      h(
+        "header",
+        null,
+        h("h3", { title: metric.names.join(", ") }, metric.title),
+        h("small", { title: metric.subtitle }, metric.subtitle),
+        this.#actions(metric),
+      ),
+      metric.legend && legend(metric.sources, count),
+      this.#plot ?? h("div", { "data-key": "space", class: "plot-space" }),
+      state && h("div", { "data-key": "state", class: "chart-state" }, state),
+      shown?.notes.length ? h("p", { class: "chart-notes" }, shown.notes.join(" ")) : null,
+    );
+  }
+
+  /** @param {Metric} metric */
+  #actions(metric) {
+    const small = "button quiet small icon-only";
+    /** @param {"png" | "svg" | "csv"} format */
+    const save = (format) =>
+      attempt(async () => {
+        if (!this.#plot?.shown)
+          throw new Error("The chart is not drawn yet. Try again when it is.");
+        await download(metric, this.#plot.shown, format);
+      });
+    return [
+      !this.hasAttribute("lead") &&
+        h(
+          "button",
+          {
+            type: "button",
+            class: small,
+            title: "Pin to the top",
+            "aria-label": `Pin ${metric.title}`,
+            "aria-pressed": String(params("pin").includes(metric.key)),
+            onclick: () => toggleParam("pin", metric.key),
+          },
+          icon("pin"),
+        ),
+      menu(
+        icon("download"),
+        /** @type {const} */ (["png", "svg", "csv"]).map((format) =>
+          h("button", { type: "button", onclick: () => save(format) }, format.toUpperCase()),
+        ),
+        { class: small, title: "Download", "aria-label": `Download ${metric.title}` },
+      ),
+    ];
+  }
+}
+
+customElements.define("rb-chart", Chart);
+
+/** @type {(metric: Metric, lead?: boolean) => HTMLElement} */
+export const chartCard = (metric, lead = false) =>
+  h("rb-chart", { class: "card", "data-key": metric.id, lead, metric });

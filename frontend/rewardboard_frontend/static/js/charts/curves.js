@@ -1,0 +1,106 @@
+/** Fetching a chart's data: the points of single runs, and the bands of groups. */
+
+import { post } from "../lib/api.js";
+
+/** @typedef {import("./types.js").Curve} Curve */
+/** @typedef {import("./types.js").Source} Source */
+/** @typedef {import("./types.js").View} View */
+/** @typedef {import("../lib/types.js").ChartData} ChartData */
+/** @typedef {import("../lib/types.js").BandData & Pick<ChartData, "non_finite">} BandData */
+
+/** More single seeds than this only make a smear. */
+export const MOST_SEEDS = 20;
+
+/** Loads one chart's curves, asking again only for the sources that changed. */
+export class CurveLoader {
+  /** @type {Map<string, Curve>} */
+  #known = new Map();
+
+  /**
+   * @param {import("./types.js").Metric} metric
+   * @param {View} view
+   * @param {number} width The chart's width in pixels.
+   * @returns {Promise<Curve[]>}
+   */
+  async load(metric, view, width) {
+    const query = {
+      key: metric.key,
+      axis: view.axis,
+      smoothing: view.smoothing,
+      start: view.from === null ? null : Math.floor(view.from),
+      stop: view.to === null ? null : Math.ceil(view.to),
+      // Rounded, so that a small change of size fetches nothing.
+      buckets: Math.ceil(Math.max(width, 1) / 400) * 200,
+    };
+    const sources = metric.sources.filter(({ id }) => !view.hidden.includes(id));
+    /** @param {Source} source */
+    const stamp = ({ runs, revision }) =>
+      JSON.stringify([query, runs, revision, view.center, view.spread, view.seeds]);
+
+    const stale = sources.filter((source) => !this.#known.has(stamp(source)));
+    const fetched = await Promise.all([
+      singleRuns(
+        stale.filter(({ runs }) => runs.length === 1),
+        query,
+      ),
+      ...stale.filter(({ runs }) => runs.length > 1).map((source) => group(source, query, view)),
+    ]);
+    for (const curve of fetched.flat()) this.#known.set(stamp(curve.source), curve);
+    const curves = sources.map((source) => ({
+      .../** @type {Curve} */ (this.#known.get(stamp(source))),
+      source,
+    }));
+    this.#known = new Map(curves.map((curve) => [stamp(curve.source), curve]));
+    return curves;
+  }
+}
+
+/**
+ * @param {Source[]} sources
+ * @param {object} query
+ * @returns {Promise<Curve[]>}
+ */
+async function singleRuns(sources, query) {
+  if (!sources.length) return [];
+  /** @type {ChartData[]} */
+  const charts = await post("charts", { ...query, runs: sources.map(({ runs }) => runs[0]) });
+  return charts.map(({ steps, mean, low, high, non_finite }, index) => ({
+    source: sources[index],
+    x: steps,
+    y: mean,
+    low,
+    high,
+    n: null,
+    raw: null,
+    seeds: [],
+    nonFinite: non_finite,
+  }));
+}
+
+/**
+ * @param {Source} source
+ * @param {{buckets: number}} fine
+ * @param {View} view
+ * @returns {Promise<Curve>}
+ */
+async function group(source, fine, { center, spread, smoothing, seeds: withSeeds }) {
+  // A band that changes at every other pixel reads as noise.
+  const query = { ...fine, buckets: fine.buckets / 4, runs: source.runs };
+  /** @type {[BandData, BandData | null, ChartData[]]} */
+  const [band, raw, seeds] = await Promise.all([
+    post("bands", { ...query, center, spread }),
+    smoothing ? post("bands", { ...query, smoothing: 0, spread: "range" }) : null,
+    withSeeds ? post("charts", { ...query, runs: source.runs.slice(-MOST_SEEDS) }) : [],
+  ]);
+  return {
+    source,
+    x: band.steps,
+    y: band.center,
+    low: band.low,
+    high: band.high,
+    n: band.n,
+    raw: raw && { x: raw.steps, low: raw.low, high: raw.high },
+    seeds,
+    nonFinite: band.non_finite,
+  };
+}

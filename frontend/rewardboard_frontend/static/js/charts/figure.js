@@ -1,0 +1,195 @@
+/** Curves as Plotly traces and a layout, with the notes that a reader needs to trust them. */
+
+import { plural } from "../lib/format.js";
+import { MOST_SEEDS } from "./curves.js";
+import { FINDING_TITLES } from "./findings.js";
+import { plain, withAlpha } from "./plotly.js";
+
+/** @typedef {import("./types.js").Curve} Curve */
+/** @typedef {import("./types.js").View} View */
+/** @typedef {import("./plotly.js").Options} Options */
+
+const MARKED_UP_TO = 40;
+const ALERT = "#d9453d";
+/** @type {Record<string, string>} */
+const SYMBOLS = { NaN: "x", Infinity: "triangle-up", "-Infinity": "triangle-down" };
+
+/**
+ * Each trace's `meta` is the focus that lights it up. `unit` is how many of the axis' own units
+ * (steps, episodes or milliseconds) make one on the plot.
+ * @param {Curve[]} curves
+ * @param {View} view
+ * @param {import("./types.js").Finding[]} findings
+ */
+export function figure(curves, view, findings) {
+  const { unit, title } = xUnit(curves, view);
+  /** @param {number[]} x */
+  const scaled = (x) => (unit === 1 ? x : x.map((each) => each / unit));
+  const log = view.log && curves.some(({ y }) => y.some((value) => value > 0));
+  /** @type {Options[]} */
+  const traces = [
+    ...curves.flatMap(ranges),
+    ...curves.flatMap(seeds),
+    ...curves.map(line),
+    ...curves.flatMap(nonFinite),
+  ].map((trace, index) => ({
+    showlegend: false,
+    ...trace,
+    type: "scatter",
+    uid: `t${index}`,
+    x: scaled(trace.x),
+  }));
+  const marks = view.axis === "steps" ? findings.filter(({ step }) => step !== null) : [];
+  const layout = {
+    // The address holds the zoom, so Plotly is to remember nothing.
+    uirevision: undefined,
+    hovermode: false,
+    xaxis: { type: "linear", title: { text: title }, ...xRange(view, unit) },
+    yaxis: { type: log ? "log" : "linear", fixedrange: true, ...(log && { nticks: 5 }) },
+    // Non-finite points have no height. An axis of their own keeps them from moving the real one.
+    ...(curves.some((curve) => curve.nonFinite.length) && {
+      yaxis2: { overlaying: "y", range: [0, 1], fixedrange: true, visible: false },
+    }),
+    shapes: marks.map(rule),
+    annotations: marks.map(caption),
+  };
+  return { traces, layout, unit, notes: notes(curves, view, log) };
+}
+
+/** "n = 3", or "n = 2–3" where some runs are shorter. @param {Curve} curve */
+export function runCount({ n, x }) {
+  if (!x.length) return "no points";
+  const [fewest, most] = n ? [Math.min(...n), Math.max(...n)] : [1, 1];
+  return `n = ${fewest === most ? most : `${fewest}–${most}`}`;
+}
+
+/** @type {(curves: Curve[], view: View) => {unit: number, title: string}} */
+function xUnit(curves, { axis }) {
+  if (axis !== "time") return { unit: 1, title: axis === "steps" ? "Steps" : "Episodes" };
+  const longest = Math.max(0, ...curves.map(({ x }) => x.at(-1) ?? 0));
+  if (longest > 3 * 3_600_000) return { unit: 3_600_000, title: "Hours" };
+  return longest > 3 * 60_000
+    ? { unit: 60_000, title: "Minutes" }
+    : { unit: 1000, title: "Seconds" };
+}
+
+/** @type {(view: View, unit: number) => Options} */
+function xRange({ from, to }, unit) {
+  if (from === null && to === null) return { autorange: true };
+  const range = [from, to].map((end) => (end === null ? null : end / unit));
+  return { range, autorange: from === null ? "min" : to === null ? "max" : false };
+}
+
+/** @type {(curve: Curve) => Options[]} */
+function ranges(curve) {
+  /** @type {(range: import("./types.js").Range, alpha: number) => Options[]} */
+  const area = ({ x, low, high }, alpha) => {
+    if (low.every((value, index) => value === high[index] && value === curve.y[index])) return [];
+    const fillcolor = withAlpha(curve.source.color, alpha);
+    return [
+      {
+        x: [...x, ...x.toReversed()],
+        y: [...high, ...low.toReversed()],
+        mode: "lines",
+        fill: "toself",
+        fillcolor,
+        // Without an outline, a spike of a single point would be too thin to see.
+        line: { width: curve.n ? 0 : 1, color: fillcolor, simplify: false },
+        meta: { group: curve.source.id },
+      },
+    ];
+  };
+  return [...(curve.raw ? area(curve.raw, 0.07) : []), ...area(curve, curve.n ? 0.17 : 0.22)];
+}
+
+/** @type {(curve: Curve) => Options[]} */
+const seeds = ({ seeds, source }) =>
+  seeds.map(({ run, steps, mean }) => ({
+    x: steps,
+    y: mean,
+    mode: "lines",
+    line: { color: source.color, width: 1 },
+    opacity: 0.35,
+    meta: { group: source.id, run },
+  }));
+
+/** @type {(curve: Curve) => Options} */
+function line(curve) {
+  const { id, label, color, dash } = curve.source;
+  const errors = curve.x.length === 1 && curve.n;
+  return {
+    x: curve.x,
+    y: curve.y,
+    name: plain(curve.n ? `${label} (${runCount(curve)})` : label),
+    showlegend: true,
+    mode: curve.x.length <= MARKED_UP_TO ? "lines+markers" : "lines",
+    line: { color, dash, width: curve.n ? 2 : 1.5 },
+    marker: { color, size: 5 },
+    // A band of one step has no area.
+    ...(errors && {
+      error_y: { array: [curve.high[0] - curve.y[0]], arrayminus: [curve.y[0] - curve.low[0]] },
+    }),
+    meta: { group: id },
+  };
+}
+
+/** @type {(curve: Curve) => Options[]} */
+function nonFinite({ nonFinite: points, source }) {
+  if (!points.length) return [];
+  const symbol = points.map(({ value }) => SYMBOLS[value]);
+  return [
+    {
+      x: points.map(({ step }) => step),
+      y: points.map(({ value }) => (value === "-Infinity" ? 0.03 : 0.97)),
+      yaxis: "y2",
+      mode: "markers",
+      cliponaxis: false,
+      marker: { symbol, size: 9, color: source.color, line: { color: ALERT, width: 1 } },
+      meta: { group: source.id },
+    },
+  ];
+}
+
+/** @type {(finding: import("./types.js").Finding) => Options} */
+const rule = ({ step, severity }) => ({
+  type: "line",
+  x0: step,
+  x1: step,
+  yref: "paper",
+  y0: 0,
+  y1: 1,
+  line: { color: severity === "warning" ? ALERT : "#8a8f98", width: 1, dash: "dash" },
+});
+
+/** @type {(finding: import("./types.js").Finding, index: number) => Options} */
+const caption = ({ step, kind }, index) => ({
+  text: FINDING_TITLES[kind],
+  x: step,
+  xanchor: "right",
+  xshift: -3,
+  yref: "paper",
+  y: 0,
+  yshift: 14 + 16 * index,
+  showarrow: false,
+});
+
+/** @type {(curves: Curve[], view: View, log: boolean) => string[]} */
+function notes(curves, view, log) {
+  const found = [];
+  const broken = curves.flatMap((curve) => curve.nonFinite);
+  const count = broken.reduce((sum, each) => sum + each.count, 0);
+  if (count) found.push(`${plural(count, "non-finite point")}: ✕ NaN, ▲ ∞, ▼ −∞.`);
+  if (curves.every(({ x }) => !x.length)) {
+    if (!curves.length) found.push("Every group is switched off. Click one in the legend.");
+    else if (view.from !== null || view.to !== null) found.push("No points in this range.");
+    else if (view.axis === "episodes") found.push("No episodes to count. Choose steps or time.");
+  } else if (view.log && !log) {
+    found.push("No value is above zero, so the scale stays linear.");
+  } else if (log && curves.some(({ y }) => y.some((value) => value <= 0))) {
+    found.push("Values of zero or less are off the log scale.");
+  }
+  if (curves.some(({ seeds, source }) => seeds.length && source.runs.length > MOST_SEEDS)) {
+    found.push(`Only a group's newest ${MOST_SEEDS} seeds are drawn singly.`);
+  }
+  return found;
+}

@@ -1,0 +1,87 @@
+/** Which charts a page has, and in what order. */
+
+/** @typedef {import("./types.js").Metric} Metric */
+/** @typedef {import("./types.js").Panel} Panel */
+/** @typedef {import("../lib/types.js").Role} Role */
+
+/** @type {Record<Role, string>} */
+export const ROLE_TITLES = {
+  return: "Episode return",
+  eval_return: "Evaluation return",
+  length: "Episode length",
+};
+
+/** The section of the roles and of the series whose names have no prefix. */
+const GENERAL = "General";
+
+const { compare } = new Intl.Collator("en", { numeric: true });
+
+/**
+ * One lead chart for each environment, and all the others, sorted by section.
+ * @param {Panel[]} panels
+ * @param {{findings?: import("./types.js").Finding[], legend?: boolean}} [options]
+ * @returns {{lead: Metric[], others: Metric[]}}
+ */
+export function listMetrics(panels, { findings = [], legend = false } = {}) {
+  const lead = [];
+  const others = [];
+  for (const panel of panels) {
+    const metrics = metricsOf(panel);
+    const first =
+      metrics.find(({ key }) => key === "@return" || key === "@eval_return") ??
+      metrics.find(({ key }) => /return|reward|score/i.test(key)) ??
+      metrics[0];
+    for (const metric of metrics) {
+      const about = [
+        metric === first || panels.length > 1 ? panel.env : null,
+        // Libraries mean slightly different things by a role, so a mixture must show.
+        metric.key.startsWith("@") && metric.names.join(", "),
+      ];
+      metric.subtitle = about.filter(Boolean).join(" · ");
+      if (metric === first) lead.push({ ...metric, findings, legend });
+      else {
+        metric.findings = findings.filter(({ key }) => key && metric.names.includes(key));
+        others.push(metric);
+      }
+    }
+  }
+  /** @param {Metric} metric */
+  const rank = ({ key, section }) => (key.startsWith("@") ? 0 : section === GENERAL ? 1 : 2);
+  others.sort(
+    (a, b) =>
+      rank(a) - rank(b) || compare(a.section, b.section) || (rank(a) && compare(a.key, b.key)),
+  );
+  return { lead, others };
+}
+
+/** @type {(panel: Panel) => Metric[]} */
+function metricsOf({ env, sources }) {
+  /** @type {(key: string, names: string[], title: string, having: Panel["sources"]) => Metric} */
+  const metric = (key, names, title, having) => ({
+    id: JSON.stringify([env, key]),
+    key,
+    names,
+    title,
+    subtitle: "",
+    section: key.indexOf("/") > 0 ? key.slice(0, key.indexOf("/")) : GENERAL,
+    sources: having,
+    findings: [],
+    legend: false,
+  });
+  const roles = /** @type {Role[]} */ (Object.keys(ROLE_TITLES)).flatMap((role) => {
+    const having = sources.filter(({ roles }) => roles[role]);
+    const names = [...new Set(having.flatMap(({ roles }) => roles[role] ?? []))];
+    return having.length ? [metric(`@${role}`, names, ROLE_TITLES[role], having)] : [];
+  });
+  /** @type {Map<string, Panel["sources"]>} */
+  const byKey = new Map();
+  for (const source of sources) {
+    for (const key of source.keys) byKey.set(key, [...(byKey.get(key) ?? []), source]);
+  }
+  // A series needs no chart of its own where it only ever plays a role.
+  const series = [...byKey].filter(
+    ([key, having]) =>
+      !having.every((source) => Object.values(source.roles).some((names) => names.includes(key))),
+  );
+  return [...roles, ...series.map(([key, having]) => metric(key, [key], key, having))];
+}

@@ -1,0 +1,49 @@
+/** What the user points at, told to every chart, legend and table. */
+
+/** @typedef {import("./types.js").Focus} Focus */
+
+const events = new EventTarget();
+
+export const pointer = {
+  /** Where the crosshair is, in the axis' units. @type {number | null} */
+  x: null,
+  /** @type {Focus | null} */
+  focus: null,
+};
+
+/**
+ * @param {Focus | null} focus
+ * @param {number | null} [x]
+ */
+export function pointAt(focus, x = null) {
+  const moved = focus?.group !== pointer.focus?.group || focus?.run !== pointer.focus?.run;
+  Object.assign(pointer, { focus, x });
+  events.dispatchEvent(new Event("crosshair"));
+  if (moved) events.dispatchEvent(new Event("focus"));
+}
+
+/** @type {(what: "crosshair" | "focus", listener: () => void, signal?: AbortSignal) => void} */
+export const onPointer = (what, listener, signal) =>
+  events.addEventListener(what, listener, { signal });
+
+/** Attributes that make an element light up a group or run. @param {Focus} focus */
+export const lightsUp = (focus) => ({
+  onpointerenter: () => pointAt(focus),
+  onpointerleave: () => pointAt(null),
+  onfocus: () => pointAt(focus),
+  onblur: () => pointAt(null),
+});
+
+/** Mark the elements that stand for what is pointed at. @param {ParentNode} [root] */
+export function markLit(root = document) {
+  const { focus } = pointer;
+  for (const element of root.querySelectorAll("[data-group]")) {
+    const run = element.getAttribute("data-run");
+    const lit =
+      element.getAttribute("data-group") === focus?.group &&
+      (!run || !focus.run || run === focus.run);
+    element.classList.toggle("lit", lit);
+  }
+}
+
+onPointer("focus", markLit);

@@ -1,0 +1,85 @@
+/** <rb-run-curves run="ID"> shows every series of one run, live. */
+
+import { get } from "../lib/api.js";
+import { live } from "../lib/changes.js";
+import { Component } from "../lib/component.js";
+import { h, render } from "../lib/dom.js";
+import { emptyState, errorState, loadingState } from "../lib/widgets.js";
+import { chartCard } from "./chart.js";
+import "./controls.js";
+import { watchHealth } from "./health.js";
+import { listMetrics } from "./metrics.js";
+import { seriesColor } from "./plotly.js";
+import { MetricSections } from "./sections.js";
+
+/** @typedef {import("../lib/types.js").RunInfo} RunInfo */
+
+class RunCurves extends Component {
+  /** @type {RunInfo | undefined} */
+  #run;
+  /** @type {import("./types.js").Finding[]} */
+  #findings = [];
+  #sections = new MetricSections();
+
+  connected() {
+    const id = this.getAttribute("run") ?? "";
+    const { signal } = this;
+    render(this, loadingState());
+    live({
+      load: async () => {
+        this.#run = await get(`runs/${id}`, {}, signal);
+        this.#render();
+      },
+      matters: ({ runs }) => runs.has(id),
+      onError: (error) => render(this, errorState(error)),
+      signal,
+    });
+    watchHealth(
+      id,
+      (findings) => {
+        this.#findings = findings;
+        this.#render();
+      },
+      signal,
+    );
+  }
+
+  #render() {
+    const run = this.#run;
+    if (!run) return;
+    const panel = { env: run.env, sources: [sourceOf(run)] };
+    const { lead, others } = listMetrics([panel], { findings: this.#findings });
+    if (!lead.length) return render(this, h("div", { class: "card" }, nothingYet(run)));
+    render(this, h("rb-chart-controls"), chartCard(lead[0], true), this.#sections);
+    this.#sections.show(others);
+  }
+}
+
+/** @type {(run: RunInfo) => import("./types.js").Source} */
+function sourceOf({ id, name, last, roles, revision }) {
+  const filled = Object.entries(roles).filter(([, key]) => Object.hasOwn(last, key));
+  return {
+    id,
+    label: name,
+    color: seriesColor(0),
+    dash: "solid",
+    runs: [id],
+    names: [name],
+    keys: Object.keys(last),
+    roles: Object.fromEntries(filled.map(([role, key]) => [role, [key]])),
+    revision,
+  };
+}
+
+/** @param {RunInfo} run */
+const nothingYet = ({ status }) =>
+  status === "queued" || status === "running"
+    ? emptyState("No curves yet", "They appear here as soon as the run logs a value.")
+    : emptyState(
+        "This run logged no values",
+        "A script adds them with ",
+        h("code", null, 'run.log({"loss": 0.3}, step=128)'),
+        ".",
+      );
+
+customElements.define("rb-run-curves", RunCurves);

@@ -1,0 +1,122 @@
+/** One ranking: its conclusion, each group's scores, and who is likely to beat whom. */
+
+import { swatch } from "../charts/legend.js";
+import { h } from "../lib/dom.js";
+import { number } from "../lib/format.js";
+import { notice, numberCell, table } from "../lib/widgets.js";
+
+/** @typedef {import("../project/types.js").Estimate} Estimate */
+/** @typedef {import("../project/types.js").Ranking} Ranking */
+/** @typedef {import("../project/types.js").Standing} Standing */
+/** @typedef {Map<string, import("../charts/types.js").Look>} Looks */
+
+const VERDICTS = {
+  better: ["Better", "badge finished"],
+  unclear: ["No clear difference", "badge"],
+  too_few: ["Too few seeds", "badge warning"],
+};
+
+/** @type {(ranking: Ranking, looks: Looks) => HTMLElement} */
+export function rankingCard(ranking, looks) {
+  const { envs, conclusion, notes, improvements } = ranking;
+  const title = envs.length > 1 ? `All ${envs.length} environments` : (envs[0] ?? "Scores");
+  const leaders = improvements.filter(({ group }) => group === ranking.standings[0].group);
+  const others = improvements.slice(leaders.length);
+  return h(
+    "section",
+    { class: "card ranking", "data-key": JSON.stringify(envs), "aria-label": title },
+    h("header", null, h("h2", null, title), envs.length > 1 && h("small", null, envs.join(", "))),
+    h(
+      "div",
+      { class: "padded stack" },
+      h("p", { class: "conclusion" }, conclusion),
+      notes.length > 0 && notice("info", notes.join("\n")),
+    ),
+    scoreTable(`Scores: ${title}`, ranking.standings, looks),
+    leaders.length > 0 && chanceTable(`Chances: ${title}`, leaders, looks),
+    others.length > 0 &&
+      h(
+        "details",
+        null,
+        h("summary", null, "The other pairs"),
+        chanceTable(`Other pairs: ${title}`, others, looks),
+      ),
+  );
+}
+
+/** @type {(id: string, looks: Looks) => HTMLElement} */
+export function groupName(id, looks) {
+  const look = looks.get(id);
+  return h("span", { class: "group-name" }, look && swatch(look), look?.label);
+}
+
+/** @type {(label: string, standings: Standing[], looks: Looks) => HTMLElement} */
+function scoreTable(label, standings, looks) {
+  const all = standings.flatMap(({ final }) => final.values.map(Number));
+  const [lowest, highest] = [Math.min(...all), Math.max(...all)];
+  /** @param {number} value */
+  const along = (value) => (highest > lowest ? ((value - lowest) / (highest - lowest)) * 100 : 50);
+  const scale = `Final score of each run, from ${number(lowest)} to ${number(highest)}`;
+  return table(
+    label,
+    ["Group", "#n", scale, "#Final IQM", "#Final mean", "#Best IQM", "#Best mean"],
+    standings.map(({ group, runs, final, best }) =>
+      h(
+        "tr",
+        null,
+        h("th", { scope: "row" }, groupName(group, looks)),
+        numberCell(runs.length),
+        h("td", { class: "strip-column" }, strip(final, along, looks.get(group)?.color)),
+        [final.iqm, final.mean, best.iqm, best.mean].map((each) => estimateCell(each, number)),
+      ),
+    ),
+  );
+}
+
+/** @type {(label: string, improvements: Ranking["improvements"], looks: Looks) => HTMLElement} */
+function chanceTable(label, improvements, looks) {
+  /** @param {number} share */
+  const percent = (share) => `${Math.round(share * 100)}%`;
+  return table(
+    label,
+    ["Probability that a run of", "beats a run of", "#By final score", "#By best score", "Verdict"],
+    improvements.map(({ group, over, final, best, verdict }) =>
+      h(
+        "tr",
+        null,
+        h("td", null, groupName(group, looks)),
+        h("td", null, groupName(over, looks)),
+        estimateCell(final, percent),
+        estimateCell(best, percent),
+        h("td", null, h("span", { class: VERDICTS[verdict][1] }, VERDICTS[verdict][0])),
+      ),
+    ),
+  );
+}
+
+/** @type {(estimate: Estimate, write: (value: number) => string) => HTMLElement} */
+const estimateCell = ({ value, low, high }, write) =>
+  h(
+    "td",
+    { class: "number estimate" },
+    h("b", null, write(value)),
+    low !== null && high !== null && h("small", null, `${write(low)} to ${write(high)}`),
+  );
+
+/**
+ * A dot for each run, over the interval of the interquartile mean.
+ * @param {Standing["final"]} scores
+ * @param {(value: number) => number} along A value's place, in percent.
+ * @param {string} [color]
+ */
+function strip({ values, iqm }, along, color) {
+  const [low, high] = [along(iqm.low ?? iqm.value), along(iqm.high ?? iqm.value)];
+  const label = `Final scores: ${values.map(number).join(", ")}`;
+  return h(
+    "div",
+    { class: "strip", role: "img", "aria-label": label, title: label, style: `--swatch: ${color}` },
+    h("span", { class: "interval", style: `left: ${low}%; width: ${high - low}%` }),
+    h("span", { class: "center", style: `left: ${along(iqm.value)}%` }),
+    values.map((value) => h("span", { class: "dot", style: `left: ${along(Number(value))}%` })),
+  );
+}

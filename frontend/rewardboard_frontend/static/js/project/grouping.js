@@ -1,0 +1,55 @@
+/** Groups as the charts take them, and the menu that decides what they are. */
+
+import { seriesColor } from "../charts/plotly.js";
+import { h, render } from "../lib/dom.js";
+import { icon } from "../lib/icons.js";
+import { onParams, params, setParams } from "../lib/url-state.js";
+import { columnMenu, columnTitle } from "./columns.js";
+
+/** @typedef {import("./types.js").Group} Group */
+/** @typedef {import("../charts/types.js").Look} Look */
+
+const DASHES = ["solid", "dash", "dot", "dashdot"];
+const FIELDS = ["id", "name", "project", "status", "seed", "source", "device", "tags"];
+
+/** Each group's colour is fixed. Dashes set apart those that share one. @param {Group[]} groups */
+export function looksOf(groups) {
+  /** @type {Map<string, number>} */
+  const uses = new Map();
+  return groups.map(({ id, label, color: index }) => {
+    const color = seriesColor(index);
+    const used = uses.get(color) ?? 0;
+    uses.set(color, used + 1);
+    return { id, label, color, dash: DASHES[used % DASHES.length] };
+  });
+}
+
+/**
+ * Split the groups by environment.
+ * @param {Group[]} groups
+ * @returns {import("../charts/types.js").Panel[]}
+ */
+export function panelsOf(groups) {
+  const looks = looksOf(groups);
+  const sources = groups.flatMap(({ members }, at) => members.map((m) => ({ ...looks[at], ...m })));
+  return [...Map.groupBy(sources, ({ env }) => env)].map(([env, sources]) => ({ env, sources }));
+}
+
+/** @type {(project: string, signal: AbortSignal) => HTMLElement} */
+export function groupingMenu(project, signal) {
+  const label = h("span", { class: "clipped" });
+  const name = () => {
+    const by = params("by");
+    render(label, `Group by ${by.map((column) => columnTitle(column, by)).join(", ") || "config"}`);
+  };
+  onParams(name, signal);
+  name();
+  return columnMenu({
+    label: [label, icon("chevron")],
+    project,
+    chosen: () => params("by"),
+    onChange: (by) => setParams({ by, hide: null }),
+    reset: "The whole config, apart from the seed",
+    offers: (column) => FIELDS.includes(column) || column.startsWith("config."),
+  });
+}

@@ -1,0 +1,112 @@
+/** <rb-project name="NAME">: the return curves, the run table, then every other metric. */
+
+import { chartCard } from "../charts/chart.js";
+import "../charts/controls.js";
+import { listMetrics } from "../charts/metrics.js";
+import { loadPlotly } from "../charts/plotly.js";
+import { MetricSections } from "../charts/sections.js";
+import { post } from "../lib/api.js";
+import { Component } from "../lib/component.js";
+import { find, h, render } from "../lib/dom.js";
+import { integer, plural } from "../lib/format.js";
+import { pageUrl } from "../lib/links.js";
+import { onParams, setParams } from "../lib/url-state.js";
+import { emptyState, errorState, loadingState, notice } from "../lib/widgets.js";
+import { groupingMenu, looksOf, panelsOf } from "./grouping.js";
+import { RunTable } from "./run-table.js";
+import { follow, groupQuery, moreGroups, sharedParams } from "./selection.js";
+
+/** @typedef {import("./types.js").Groups} Groups */
+
+class Project extends Component {
+  #remarks = h("div", { class: "stack" });
+  #lead = h("div", { class: "stack lead" }, h("div", { class: "card" }, loadingState()));
+  #ignored = h("small", { class: "ignored" });
+  #table = new RunTable();
+  #sections = new MetricSections();
+
+  connected() {
+    const project = this.getAttribute("name") ?? "";
+    const { signal } = this;
+    const grouping = groupingMenu(project, signal);
+    const toolbar = h(
+      "div",
+      { class: "toolbar" },
+      grouping,
+      h("rb-chart-controls", { bands: true }),
+    );
+    this.#table.setAttribute("project", project);
+    this.replaceChildren(
+      toolbar,
+      this.#remarks,
+      this.#lead,
+      this.#ignored,
+      this.#table,
+      this.#sections,
+    );
+    follow({
+      query: () => groupQuery(project),
+      load: async (query) => this.#show(await post("groups", query, signal)),
+      onError: (error) => render(this.#lead, errorState(error)),
+      signal,
+    });
+    // The library starts up while the server works. A chart reports it if that fails.
+    loadPlotly().catch(() => {});
+
+    const compare = find(document, "#compare", HTMLAnchorElement);
+    const link = () =>
+      compare.setAttribute("href", pageUrl("compare", { project, ...sharedParams() }));
+    onParams(link, signal);
+    link();
+  }
+
+  /** @param {Groups} answer */
+  #show(answer) {
+    const { groups, ignored } = answer;
+    const looks = looksOf(groups);
+    const { lead, others } = listMetrics(panelsOf(groups), { legend: true });
+    render(this.#remarks, remarks(answer));
+    render(this.#lead, lead.length ? lead.map((metric) => chartCard(metric, true)) : nothing());
+    this.#ignored.hidden = ignored.every((key) => key === "seed");
+    render(this.#ignored, `Runs in a group may differ in: ${ignored.join(", ")}.`);
+    this.#sections.show(others, looks);
+    this.#table.looks = new Map(
+      groups.flatMap(({ members }, at) =>
+        members.flatMap(({ runs }) => runs.map((run) => /** @type {const} */ ([run, looks[at]]))),
+      ),
+    );
+  }
+}
+
+/** What the charts leave out. @param {Groups} answer */
+function remarks({ groups, matching }) {
+  const omitted = groups.flatMap(({ members }) => members).reduce((n, m) => n + m.omitted, 0);
+  const more = moreGroups(groups.length);
+  const onclick = () => setParams({ groups: more });
+  return [
+    matching > groups.length &&
+      notice(
+        "info",
+        `The charts show the newest ${groups.length} of ${integer(matching)} groups. `,
+        "Search or filter the runs to choose others, or group by fewer settings. ",
+        more && h("button", { type: "button", class: "link", onclick }, "Show more"),
+      ),
+    omitted > 0 &&
+      notice(
+        "warning",
+        `Some groups are too large for one curve, which leaves out ${plural(omitted, "older run")}.`,
+      ),
+  ];
+}
+
+const nothing = () =>
+  h(
+    "div",
+    { class: "card" },
+    emptyState(
+      "No curves to show",
+      "They appear as soon as a run in the table below logs a value.",
+    ),
+  );
+
+customElements.define("rb-project", Project);

@@ -1,0 +1,127 @@
+/** The head and the rows of the run table. */
+
+import { swatch } from "../charts/legend.js";
+import { lightsUp } from "../charts/pointer.js";
+import { h } from "../lib/dom.js";
+import { icon } from "../lib/icons.js";
+import { runUrl } from "../lib/links.js";
+import { canWrite } from "../lib/session.js";
+import { param, setParams } from "../lib/url-state.js";
+import { menu, statusBadge } from "../lib/widgets.js";
+import { cellContent, columnTitle } from "./columns.js";
+import { deleteRun, editRun, toggleArchived } from "./edit-run.js";
+
+/** @typedef {import("./types.js").RunRow} RunRow */
+/** @typedef {import("../charts/types.js").Look} Look */
+
+/** The order that the address asks for, as in `sort=-created`. */
+export function order() {
+  const text = param("sort") || "-created";
+  return { sort: text.replace(/^-/, ""), descending: text.startsWith("-") };
+}
+
+/**
+ * @param {import("./types.js").RunTable} table
+ * @param {Map<string, Look>} looks The group of each run that is in a chart.
+ * @param {() => unknown} onChange
+ */
+export function runRows({ columns, rows }, looks, onChange) {
+  const numeric = columns.map(
+    (column, at) =>
+      column.startsWith("last.") ||
+      (column !== "created" && rows.some(({ cells }) => typeof cells[at] === "number")),
+  );
+  /** @param {RunRow} run */
+  const row = (run) => {
+    const look = looks.get(run.id);
+    const lit = look && { "data-group": look.id, ...lightsUp({ group: look.id, run: run.id }) };
+    return h(
+      "tr",
+      { "data-key": run.id, "data-run": run.id, ...lit },
+      h("th", { scope: "row" }, nameCell(run, look, looks.size > 0)),
+      h("td", null, statusBadge(run.status)),
+      columns.map((column, at) =>
+        h("td", { class: numeric[at] && "number" }, cellContent(column, run.cells[at])),
+      ),
+      canWrite && h("td", { class: "actions" }, actions(run, onChange)),
+    );
+  };
+  const head = h(
+    "tr",
+    null,
+    heading("name", "Name", false),
+    heading("status", "Status", false),
+    columns.map((column, at) => heading(column, columnTitle(column, columns), numeric[at])),
+    canWrite && h("th", null, h("span", { class: "visually-hidden" }, "Actions")),
+  );
+  return h("table", null, h("thead", null, head), h("tbody", null, rows.map(row)));
+}
+
+/** @type {(column: string, title: string, numeric: boolean) => HTMLElement} */
+function heading(column, title, numeric) {
+  const { sort, descending } = order();
+  // Results and times start with the highest, and everything else with the lowest.
+  const down = sort === column ? !descending : /^(last\.|created$|steps$)/.test(column);
+  const onclick = () => setParams({ sort: down ? `-${column}` : column, page: null });
+  return h(
+    "th",
+    {
+      "data-key": column,
+      scope: "col",
+      class: numeric && "number",
+      "aria-sort": sort === column && (descending ? "descending" : "ascending"),
+    },
+    h("button", { type: "button", title: `Sort by ${columnTitle(column)}`, onclick }, title),
+  );
+}
+
+/** @type {(run: RunRow, look: Look | undefined, charted: boolean) => HTMLElement} */
+const nameCell = (run, look, charted) =>
+  h(
+    "div",
+    { class: "run-name" },
+    charted && (look ? swatch(look) : h("span", { class: "swatch" })),
+    h(
+      "a",
+      {
+        class: "clipped",
+        href: runUrl(run.id),
+        title: run.name,
+        ...(look && keyboardLight({ group: look.id, run: run.id })),
+      },
+      run.name,
+    ),
+    run.archived && h("span", { class: "badge warning" }, "archived"),
+    run.tags.map((tag) => h("span", { class: "badge" }, tag)),
+    run.note !== "" && h("small", { class: "clipped", title: run.note }, run.note),
+  );
+
+/** @param {import("../charts/types.js").Focus} focus */
+function keyboardLight(focus) {
+  const { onfocus, onblur } = lightsUp(focus);
+  return { onfocus, onblur };
+}
+
+/** @type {(run: RunRow, onChange: () => unknown) => HTMLElement} */
+function actions(run, onChange) {
+  /** @type {(label: string, action: typeof editRun) => HTMLElement} */
+  const item = (label, action) =>
+    h(
+      "button",
+      {
+        type: "button",
+        class: action === deleteRun && "danger",
+        onclick: () => action(run, onChange),
+      },
+      label,
+    );
+  return menu(
+    icon("more"),
+    [
+      item("Rename, tag or add a note", editRun),
+      item(run.archived ? "Unarchive" : "Archive", toggleArchived),
+      item("Delete", deleteRun),
+    ],
+    { class: "button quiet small icon-only", "aria-label": `Actions for ${run.name}` },
+  );
+}

@@ -1,0 +1,79 @@
+/** Which runs a page is about, and how they are grouped, as the address says. */
+
+import { live } from "../lib/changes.js";
+import { onParams, param, params } from "../lib/url-state.js";
+
+/** @typedef {import("./types.js").Filter} Filter */
+
+const GROUPS = { first: 12, most: 200 };
+
+/** @type {(filter: Filter) => string} */
+export const filterText = ({ column, operator, value }) => `${column} ${operator} ${value}`;
+
+/** @returns {Filter[]} */
+export const filters = () =>
+  params("filter").flatMap((text) => {
+    const [, column, operator, value] = text.match(/^(.+?) ([!<>]?=|[<>~]) (.*)$/s) ?? [];
+    return column ? [{ column, operator, value }] : [];
+  });
+
+/** @param {string | null} project */
+export const selection = (project) => ({
+  project,
+  search: param("search") ?? "",
+  filters: filters(),
+  archived: param("archived") === "1",
+});
+
+/** @param {string} project */
+export const groupQuery = (project) => ({
+  ...selection(project),
+  by: params("by"),
+  limit: Math.min(counting("groups") ?? GROUPS.first, GROUPS.most),
+});
+
+/** The next limit for "Show more", or null when there can be no more. @param {number} shown */
+export const moreGroups = (shown) =>
+  shown < GROUPS.most ? Math.min(shown * 2, GROUPS.most) : null;
+
+/** The parameters that a project's pages hand on to each other. */
+export const sharedParams = () =>
+  Object.fromEntries(
+    ["search", "filter", "archived", "by", "groups", "hide"].map((name) => [name, params(name)]),
+  );
+
+/** A parameter that holds a whole number from 1 up. @param {string} name */
+export function counting(name) {
+  const value = Number(param(name));
+  return Number.isSafeInteger(value) && value > 0 ? value : null;
+}
+
+/**
+ * Load with `query()` now, whenever the address changes it, and whenever a run changes.
+ * @template Query
+ * @param {object} options
+ * @param {() => Query} options.query
+ * @param {(query: Query) => Promise<unknown>} options.load
+ * @param {(error: Error) => void} options.onError
+ * @param {AbortSignal} options.signal
+ * @param {number} [options.pause] Milliseconds to let changes gather, for a costly load.
+ */
+export function follow({ query, load, onError, signal, pause = 0 }) {
+  let asked = "";
+  let changed = false;
+  let last = 0;
+  const refresh = live({
+    load() {
+      [asked, changed, last] = [JSON.stringify(query()), false, Date.now()];
+      return load(query());
+    },
+    matters({ runs }) {
+      changed ||= runs.size > 0;
+      return changed && Date.now() - last >= pause;
+    },
+    onError,
+    signal,
+  });
+  onParams(() => JSON.stringify(query()) !== asked && refresh(), signal);
+  return refresh;
+}

@@ -1,0 +1,1 @@
+"""What runs show when they are read together. Nothing here writes to the store."""

@@ -1,0 +1,142 @@
+"""A comparison's scores as a table for a spreadsheet, a README or a paper."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rewardboard.wire.analysis import Comparison, Estimate, Ranking
+
+_MEASURES = ("Final IQM", "Final mean", "Best IQM", "Best mean", "P(leader is better)")
+_HEADER = ("Environment", "Group", "n", *_MEASURES)
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "…": r"\ldots{}",
+}
+
+
+@dataclass(frozen=True)
+class _Row:
+    env: str
+    group: str
+    n: int
+    estimates: list[Estimate | None]
+
+
+def as_csv(comparison: Comparison) -> str:
+    """Numbers at full precision, with each end of an interval in a column of its own."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    measures = ("final_iqm", "final_mean", "best_iqm", "best_mean", "p_leader_better")
+    ends = [name + end for name in measures for end in ("", "_low", "_high")]
+    writer.writerow(["metric", "environment", "group", "n", *ends])
+    for row in _rows(comparison):
+        numbers = [
+            number
+            for each in row.estimates
+            for number in ((each.value, each.low, each.high) if each else (None,) * 3)
+        ]
+        texts = map(_inert, (comparison.key.removeprefix("@"), row.env, row.group))
+        writer.writerow([*texts, row.n, *numbers])
+    return text.getvalue()
+
+
+def as_markdown(comparison: Comparison) -> str:
+    def escape(text: str) -> str:
+        return re.sub(r"([\\|*_`<\[&])", r"\\\1", _one_line(text))
+
+    table = [_HEADER, ("---", "---", *["---:"] * (len(_HEADER) - 2))]
+    table += [
+        (escape(row.env), escape(row.group), str(row.n), *map(_rounded, row.estimates))
+        for row in _rows(comparison)
+    ]
+    lines = [f"| {' | '.join(cells)} |" for cells in table]
+    return "\n".join([*lines, "", *(f"- {escape(line)}" for line in _remarks(comparison)), ""])
+
+
+def as_latex(comparison: Comparison) -> str:
+    """A `tabular` for the booktabs package, with the remarks as comments above it."""
+
+    def escape(text: str) -> str:
+        return "".join(_LATEX.get(character, character) for character in _one_line(text))
+
+    def line(*cells: str) -> str:
+        return " & ".join(cells) + r" \\"
+
+    def maths(estimate: Estimate | None) -> str:
+        return "$" + _rounded(estimate).replace(" [", r"\ [") + "$" if estimate else ""
+
+    return "\n".join(
+        [
+            *(f"% {_one_line(remark)}" for remark in _remarks(comparison)),
+            r"\begin{tabular}{ll" + "r" * (len(_HEADER) - 2) + "}",
+            r"\toprule",
+            line(*_HEADER),
+            r"\midrule",
+            *(
+                line(escape(row.env), escape(row.group), str(row.n), *map(maths, row.estimates))
+                for row in _rows(comparison)
+            ),
+            r"\bottomrule",
+            r"\end{tabular}",
+            "",
+        ]
+    )
+
+
+WRITERS = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}
+
+
+def _rows(comparison: Comparison) -> Iterator[_Row]:
+    labels = {group.id: group.label for group in comparison.groups}
+    for ranking in comparison.rankings:
+        leader = ranking.standings[0].group
+        chances = {each.over: each.final for each in ranking.improvements if each.group == leader}
+        for standing in ranking.standings:
+            final, best = standing.final, standing.best
+            estimates = [final.iqm, final.mean, best.iqm, best.mean, chances.get(standing.group)]
+            yield _Row(_title(ranking), labels[standing.group], len(standing.runs), estimates)
+
+
+def _remarks(comparison: Comparison) -> Iterator[str]:
+    yield f"Metric: {comparison.key.removeprefix('@')}. Brackets hold 95% bootstrap intervals."
+    yield from comparison.notes
+    for ranking in comparison.rankings:
+        yield " ".join([f"{_title(ranking)}:", ranking.conclusion, *ranking.notes])
+
+
+def _title(ranking: Ranking) -> str:
+    if len(ranking.envs) > 1:
+        return f"{len(ranking.envs)} environments, scaled"
+    return ranking.envs[0] or "Unknown environment"
+
+
+def _rounded(estimate: Estimate | None) -> str:
+    """Four significant digits, and the same decimals for the interval."""
+    if estimate is None:
+        return ""
+    size = max(abs(number or 0) for number in (estimate.value, estimate.low, estimate.high))
+    decimals = max(0, 3 - math.floor(math.log10(size))) if 0 < size < math.inf else 0
+    if estimate.low is None or estimate.high is None:
+        return f"{estimate.value:.{decimals}f}"
+    numbers = (estimate.value, estimate.low, estimate.high)
+    return "{} [{}, {}]".format(*(f"{number:.{decimals}f}" for number in numbers))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _inert(text: str) -> str:
+    """Keep a spreadsheet from running a name as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

@@ -1,0 +1,86 @@
+"""Short names for groups, made of the settings that tell them apart."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+Described = Mapping[str, str]
+
+_SHOWN_IN_FULL = 2
+_VALUE_LENGTH = 40
+_SPEAK_FOR_THEMSELVES = ("algorithm", "algo", "alg", "agent", "exp_name", "name")
+
+
+def labels(groups: Sequence[Described], *, chosen: bool = False) -> list[str]:
+    """A different label for each group, given each one's settings.
+
+    Keys that the user has `chosen` are all named. Otherwise a label names what differs and,
+    where that is much, just enough to single the group out.
+    """
+    keys = sorted({key for group in groups for key in group}, key=_rank)
+    if chosen:
+        named = [keys] * len(groups)
+    else:
+        named = [[] for _ in groups]
+        _tell_apart(groups, keys, named)
+    short = _short_names({key for each in named for key in each})
+    texts = [
+        _label(group, each, short) or _plain_name(group, alone=len(groups) == 1)
+        for group, each in zip(groups, named, strict=True)
+    ]
+    seen: Counter[str] = Counter()
+    for index, text in enumerate(texts):
+        seen[text] += 1
+        if seen[text] > 1:
+            texts[index] = f"{text} ({seen[text]})"
+    return texts
+
+
+def _tell_apart(groups: Sequence[Described], keys: list[str], named: list[list[str]]) -> None:
+    """Split the groups by one key after another, like a decision tree, noting each one's path."""
+    pending = [list(range(len(groups)))]
+    while pending:
+        among = pending.pop()
+        values = {key: [groups[index].get(key) for index in among] for key in keys}
+        differing = [key for key in keys if len(set(values[key])) > 1]
+        # A name only repeats in other words what the settings say.
+        differing = [key for key in differing if key != "name"] or differing
+        if len(differing) <= _SHOWN_IN_FULL:
+            for index in among:
+                named[index] += differing
+            continue
+        best = min(differing, key=lambda key: (values[key].count(None), _rank(key)))
+        branches = defaultdict(list)
+        for index, value in zip(among, values[best], strict=True):
+            named[index].append(best)
+            branches[value].append(index)
+        pending += branches.values()
+
+
+def _rank(key: str) -> tuple[bool, int, str]:
+    return key not in _SPEAK_FOR_THEMSELVES, key.count("."), key
+
+
+def _short_names(keys: set[str]) -> dict[str, str]:
+    """'hyperparameters.gamma' as 'gamma', unless another key ends the same way."""
+    endings = Counter(key.rpartition(".")[2] for key in keys)
+    return {key: end if endings[end := key.rpartition(".")[2]] == 1 else key for key in keys}
+
+
+def _label(group: Described, keys: list[str], short: dict[str, str]) -> str:
+    present = [key for key in keys if key in group]
+    if keys and not present:
+        return group.get("name") or f"{short[keys[0]]} not set"
+    return ", ".join(
+        _clip(group[key]) if key in _SPEAK_FOR_THEMSELVES else f"{short[key]}={_clip(group[key])}"
+        for key in present
+    )
+
+
+def _plain_name(group: Described, *, alone: bool) -> str:
+    name = next((group[key] for key in _SPEAK_FOR_THEMSELVES if key in group), None)
+    return _clip(name) if name else "all runs" if alone else "other runs"
+
+
+def _clip(text: str) -> str:
+    half = _VALUE_LENGTH // 2
+    return text if len(text) <= _VALUE_LENGTH else f"{text[:half]}…{text[-half:]}"
