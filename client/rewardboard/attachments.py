@@ -90,7 +90,7 @@ def add_checkpoint(
             for member, source in {**side_files, **own}.items()
         },
         step=step,
-        env=env,
+        env=env or checkpoint_files.env_of(path),
         created=now(),
     )
     channel.emit(CheckpointAdded(checkpoint))

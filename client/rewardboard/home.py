@@ -75,7 +75,7 @@ class Home:
         """The home's admin token, made on first use."""
         with locks.holding(self.path / "servers" / "token.lock"):
             if (token := self.token()) is None:
-                token = secrets.token_urlsafe(32)
+                token = f"rb_{secrets.token_urlsafe(32)}"
                 (self.path / "token").touch(mode=0o600)
                 (self.path / "token").write_text(token + "\n")
         return token

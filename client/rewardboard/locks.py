@@ -32,12 +32,21 @@ def is_held(path: Path) -> bool:
     return False
 
 
+@contextmanager
+def if_free(path: Path) -> Iterator[bool]:
+    """Hold the exclusive lock if it can be had at once, and say whether it could."""
+    descriptor = try_lock(path, create=True)
+    try:
+        yield descriptor is not None
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+
+
 def is_wanted(path: Path) -> bool:
     """Whether any process holds a lock, shared ones included."""
-    descriptor = try_lock(path, create=True)
-    if descriptor is not None:
-        os.close(descriptor)
-    return descriptor is None
+    with if_free(path) as free:
+        return not free
 
 
 @contextmanager

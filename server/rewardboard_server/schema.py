@@ -2,6 +2,23 @@
 
 from typing import Any
 
+from rewardboard_server import jobs, pulses, runs, series, tokens
+from rewardboard_server.results import checkpoints, console, episodes, evaluations, files
 from rewardboard_server.store.base import Table
 
-TABLES: tuple[Table[Any], ...] = ()
+TABLES: tuple[Table[Any], ...] = (
+    tokens.TOKENS,
+    tokens.SESSIONS,
+    runs.RUNS,
+    runs.REMOVALS,
+    pulses.PULSES,
+    console.CONSOLE,
+    files.FILES,
+    files.CONVERSIONS,
+    checkpoints.CHECKPOINTS,
+    episodes.EPISODES,
+    episodes.TRACES,
+    evaluations.EVALUATIONS,
+    *series.TABLES,
+    *jobs.TABLES,
+)

@@ -65,6 +65,8 @@ class RunInfo:
     created: int
     opened: int = 0
     """When a script last opened the run, by the script's clock."""
+    resumed: int = 0
+    """The epoch of the latest resume, before which points may be replaced."""
     logged: int | None = None
     """When points last arrived, by the server's clock."""
     ended: int | None = None
@@ -115,3 +117,19 @@ class Changes:
     cursor: int
     runs: dict[str, int]
     jobs: dict[str, int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunUsage:
+    id: str
+    name: str
+    bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectUsage:
+    """Stored bytes, largest first. A file that two runs share counts for both."""
+
+    project: str
+    bytes: int
+    runs: list[RunUsage]

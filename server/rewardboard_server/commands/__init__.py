@@ -1,0 +1,1 @@
+"""Subcommands of `rewardboard` that need the server's libraries."""

@@ -1,0 +1,149 @@
+"""`rewardboard serve`"""
+
+import getpass
+import importlib.util
+import ipaddress
+import logging
+import socket
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rewardboard import locks
+from rewardboard.cli.output import err, out
+from rewardboard.errors import MissingExtra, RewardboardError
+from rewardboard.home import RunningServer
+
+if TYPE_CHECKING:
+    from rewardboard_server.hosting import Host
+
+HostOption = Annotated[
+    str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1.")
+]
+PortOption = Annotated[
+    int | None, typer.Option(help="The port; 0 takes a free one. Default: 8321.")
+]
+DbOption = Annotated[
+    str | None,
+    typer.Option(help="A SQLite, PostgreSQL or MongoDB URL. Default: SQLite in the home."),
+]
+PublicUrlOption = Annotated[
+    str | None, typer.Option(help="The address that browsers use behind a proxy.")
+]
+
+
+def serve(
+    host: HostOption = None,
+    port: PortOption = None,
+    db: DbOption = None,
+    files: Annotated[
+        str | None,
+        typer.Option(help="The folder for files. Default: in the home, or GridFS on MongoDB."),
+    ] = None,
+    public_url: PublicUrlOption = None,
+    no_worker: Annotated[
+        bool, typer.Option("--no-worker", help="Run no jobs on this machine.")
+    ] = False,
+    temporary: Annotated[bool, typer.Option("--temporary", hidden=True)] = False,
+) -> None:
+    """Start the service, its dashboard and a local worker."""
+    if temporary:
+        _serve_while_wanted(prepare(host="127.0.0.1", port=0))
+        return
+    server = prepare(host=host, port=port, db=db, files=files, public_url=public_url)
+    if not no_worker and not can_work():
+        err.print(f"No jobs will run here. {MissingExtra.of('A worker', 'worker')}")
+    serve_until_stopped(server, worker=not no_worker and can_work())
+
+
+def can_work() -> bool:
+    return importlib.util.find_spec("stable_baselines3") is not None
+
+
+def prepare(*, any_port: bool = False, **flags: object) -> "Host":
+    """Take the port and open the database. With `any_port`, a busy default port is no obstacle."""
+    from rewardboard_server.hosting import Host, listen
+    from rewardboard_server.services import Services
+    from rewardboard_server.settings import Settings
+
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    settings = Settings.load(**flags)
+    try:
+        listener = listen(settings.host, settings.port)
+    except RewardboardError:
+        if not any_port or "port" in settings.model_fields_set:
+            raise
+        listener = listen(settings.host, 0)
+    return Host(Services(settings), listener)
+
+
+def serve_until_stopped(
+    host: "Host", *, worker: bool, on_start: Callable[[], str | None] = lambda: None
+) -> None:
+    """`on_start` may return the path, below the dashboard's root, of the page to open first."""
+    with host.running(), host.home.announcing(RunningServer(host.url, temporary=False)):
+        if worker:
+            host.keep_worker()
+        _print_welcome(host, on_start())
+        while not host.stopping.wait(1):
+            if worker:
+                host.keep_worker()
+        with suppress(OSError):  # the terminal may be gone
+            err.print("Stopping...")
+
+
+def _serve_while_wanted(host: "Host") -> None:
+    """The server behind `rewardboard.local.connected`."""
+    from rewardboard_server.chores import take_up_journals
+
+    home = host.home
+    with host.running(), ExitStack() as announcement:
+        with suppress(RewardboardError, OSError):  # the chore tries again, and reports it
+            take_up_journals(host.services, host.connection)
+        if locks.is_wanted(home.worker_wanted):
+            host.keep_worker()
+        announcement.enter_context(home.announcing(RunningServer(host.url, temporary=True)))
+        while not host.stopping.wait(0.05):
+            # Holding the lock, no command can find this server between the decision and its end.
+            with locks.if_free(home.server_wanted) as unwanted:
+                if unwanted:
+                    announcement.close()
+                    return
+            if locks.is_wanted(home.worker_wanted):
+                host.keep_worker()
+
+
+def _print_welcome(host: "Host", page: str | None) -> None:
+    from urllib.parse import urlencode
+
+    from rewardboard_server.tokens import new_secret
+
+    settings = host.services.settings
+    loopback = ipaddress.ip_address(host.address).is_loopback
+    root = settings.public_url or (
+        host.url if loopback else f"http://{socket.gethostname()}:{host.port}"
+    )
+    link = f"{root}/"
+    if settings.login_link:
+        # The link has a secret of its own that ends with this process, so old logs open nothing.
+        query = {"token": new_secret()} | ({"next": settings.base + page} if page else {})
+        host.services.tokens.accept(
+            query["token"], "login link", "admin", alias_of=host.home.ensure_token()
+        )
+        link += f"login?{urlencode(query, safe='/')}"
+    out.print(f"\nRewardboard is running, with its data in {host.home.path}\n")
+    out.print(f"  {link}\n", style="bold")
+    if loopback and not settings.public_url:
+        tunnel = f"ssh -L {host.port}:{host.url.removeprefix('http://')}"
+        out.print("If this is a remote machine, first run this on your own:\n")
+        out.print(f"  {tunnel} {_user()}@{socket.gethostname()}\n")
+    out.print("Press Ctrl-C to stop.", style="dim")
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "USER"

@@ -1,0 +1,1 @@
+"""What belongs to a run besides its series: console, files, checkpoints, episodes, evaluations."""

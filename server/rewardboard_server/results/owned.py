@@ -1,0 +1,49 @@
+"""Records that belong to one run, and whose ids their client chooses."""
+
+import re
+from typing import Generic, Protocol, TypeVar
+
+from rewardboard.errors import InvalidInput, NotFound
+from rewardboard.wire.fields import ID_PATTERN
+from rewardboard_server.store.base import Store, Table
+
+
+class Owned(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def run(self) -> str: ...
+
+
+R = TypeVar("R", bound=Owned)
+
+
+class OwnedRecords(Generic[R]):
+    noun: str
+    table: Table[R]
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def get(self, id: str) -> R:
+        if (record := self._store.get(self.table, id)) is None:
+            raise NotFound(f"There is no {self.noun} {id!r}. A run's page lists its {self.noun}s.")
+        return record
+
+    def forget(self, run: str) -> None:
+        self._store.delete(self.table, {"run": run})
+
+    def _put(self, record: R) -> None:
+        """Store a record, in place of the same run's earlier one with that id."""
+        if not re.fullmatch(ID_PATTERN, record.id):
+            raise InvalidInput(f"{record.id!r} is not an id: use up to 64 letters, digits, _ . -")
+        if not (
+            self._store.insert(self.table, record)
+            or self._store.swap(self.table, record, {"run": record.run})
+        ):
+            raise InvalidInput(f"The {self.noun} id {record.id!r} belongs to another run.")
+
+
+def by_step(step: int | None, created: int) -> tuple[bool, int, int]:
+    """A sort key that puts records without a step last."""
+    return step is None, step or 0, created

@@ -1,0 +1,175 @@
+"""Runs: their settings, status and warnings."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rewardboard import coerce, limits
+from rewardboard.errors import Conflict, LimitExceeded, NotFound
+from rewardboard.wire import codec
+from rewardboard.wire.fields import new_id
+from rewardboard.wire.runs import Project, RunChange, RunInfo, RunStatus
+from rewardboard_server.clock import Clock
+from rewardboard_server.store.base import Between, Store, Table, update
+
+
+@dataclass(frozen=True)
+class _Removal:
+    """Tells the caches of other servers that a run is gone for good."""
+
+    id: str
+    run: str
+    time: int
+
+
+REMOVALS = Table("run_removals", _Removal, ("time",), (("time",),))
+RUNS = Table("runs", RunInfo, ("updated", "deleted", "revision"), (("updated",), ("deleted",)))
+
+OVERLAP_MS = 5_000
+"""A record can be stored a little after its time was read, so "since" looks back this far."""
+
+_MERGED = ("config", "details", "roles")
+_ENV_KEYS = ("env", "env_id", "env_name", "environment")
+
+
+class Runs:
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._store = store
+        self._clock = clock
+        self._cache: dict[str, RunInfo] = {}
+        self._cached_at: int | None = None
+        self._cache_lock = threading.Lock()
+
+    def create(self, run: RunInfo) -> RunInfo:
+        run = replace(run, updated=self._clock())
+        if not self._store.insert(RUNS, run):
+            raise Conflict(f"A run with the id {run.id!r} exists already.")
+        return run
+
+    def ensure(self, id: str) -> RunInfo:
+        """The run, made empty if it is new: a run's journals may arrive in any order."""
+        if (run := self._store.get(RUNS, id)) is not None:
+            return run
+        now = self._clock()
+        self._store.insert(RUNS, RunInfo(id=id, name=id, created=now, updated=now))
+        return self.get(id)
+
+    def get(self, id: str) -> RunInfo:
+        if (run := self._store.get(RUNS, id)) is None:
+            raise _missing(id)
+        return run
+
+    def all(self, project: str | None = None) -> list[RunInfo]:
+        """The runs that are not deleted, oldest first. Only changed ones are read again."""
+        with self._cache_lock:
+            now = self._clock()
+            if self._cached_at is None:
+                self._refresh(self._store.find(RUNS, {}))
+            else:
+                since = min(now, self._cached_at)
+                for removal in self._store.find(REMOVALS, {"time": Between(since - OVERLAP_MS)}):
+                    self._cache.pop(removal.run, None)
+                self._refresh(self._changed(since))
+            self._cached_at = now
+            runs = list(self._cache.values())
+        return runs if project is None else [run for run in runs if run.project == project]
+
+    def projects(self) -> list[Project]:
+        """Most recently changed first."""
+        times = defaultdict(list)
+        for run in self.all():
+            times[run.project].append(run.updated)
+        projects = (Project(name=name, runs=len(at), updated=max(at)) for name, at in times.items())
+        return sorted(projects, key=lambda project: -project.updated)
+
+    def changed_since(self, ms: int) -> dict[str, int]:
+        return {run.id: run.revision for run in self._changed(ms)}
+
+    def edit(self, id: str, change: Callable[[RunInfo], RunInfo]) -> RunInfo:
+        """Apply `change` atomically, and note the time if it changes anything."""
+
+        def stamped(run: RunInfo) -> RunInfo:
+            new = change(run)
+            return run if new is run else replace(new, updated=self._clock())
+
+        if (run := update(self._store, RUNS, id, stamped)) is None:
+            raise _missing(id)
+        return run
+
+    def change(self, id: str, change: RunChange) -> RunInfo:
+        return self.edit(id, lambda run: changed(run, change))
+
+    def set_status(self, id: str, status: RunStatus, error: str | None = None) -> None:
+        ended = None if status in ("queued", "running") else self._clock()
+        self.edit(id, lambda run: replace(run, status=status, error=error, ended=ended))
+
+    def warn(self, id: str, text: str) -> None:
+        self.edit(id, lambda run: warned(run, text))
+
+    def touch(self, id: str) -> None:
+        """Tell open pages that something of the run's has changed."""
+        update(self._store, RUNS, id, lambda run: replace(run, updated=self._clock()))
+
+    def bin(self, id: str) -> None:
+        self.edit(id, lambda run: replace(run, deleted=run.deleted or self._clock()))
+
+    def restore(self, id: str) -> RunInfo:
+        return self.edit(id, lambda run: replace(run, deleted=None))
+
+    def binned_before(self, ms: int) -> list[RunInfo]:
+        return self._store.find(RUNS, {"deleted": Between(0, ms)})
+
+    def delete(self, id: str) -> None:
+        self._store.delete(RUNS, {"id": id})
+        self._store.insert(REMOVALS, _Removal(new_id(), id, self._clock()))
+
+    def _changed(self, since: int) -> list[RunInfo]:
+        return self._store.find(RUNS, {"updated": Between(low=since - OVERLAP_MS)})
+
+    def _refresh(self, changed: list[RunInfo]) -> None:
+        moved = False
+        for run in changed:
+            known = self._cache.get(run.id)
+            if run.deleted is not None:
+                self._cache.pop(run.id, None)
+            elif known is None or (known.revision, known.updated) != (run.revision, run.updated):
+                self._cache[run.id] = run
+                moved = moved or known is None or known.created != run.created
+        if moved:
+            self._cache = dict(sorted(self._cache.items(), key=lambda item: item[1].created))
+
+
+def changed(run: RunInfo, change: RunChange) -> RunInfo:
+    """The run with a change applied. Its seed and environment default to those in its config."""
+    fields: dict[str, Any] = {
+        name: coerce.as_plain(value) for name, value in vars(change).items() if value is not None
+    }
+    for name in _MERGED:
+        if name in fields:
+            fields[name] = {**getattr(run, name), **fields[name]}
+            if len(codec.dumps(fields[name])) > limits.CONFIG_BYTES:
+                raise LimitExceeded(
+                    f"A run's {name} can take up to {limits.CONFIG_BYTES:,} bytes. "
+                    "Log anything larger as a file."
+                )
+    config = change.config or {}
+    if run.seed is None and type(config.get("seed")) is int:
+        fields.setdefault("seed", config["seed"])
+    envs = [env for key in _ENV_KEYS if isinstance(env := config.get(key), str)]
+    if run.env is None and envs:
+        fields.setdefault("env", coerce.as_text(envs[0]))
+    return replace(run, **fields)
+
+
+def warned(run: RunInfo, text: str) -> RunInfo:
+    """The run with one more warning. Each is kept once, and their number is bounded."""
+    if len(run.warnings) >= limits.WARNINGS_PER_RUN:
+        text = "There are more warnings than can be shown."
+    text = text[:4000]
+    return run if text in run.warnings else replace(run, warnings=[*run.warnings, text])
+
+
+def _missing(id: str) -> NotFound:
+    return NotFound(f"There is no run {id!r}. The dashboard and `Api.runs()` show the ids.")

@@ -1,0 +1,93 @@
+"""The server's settings. Each is also an environment variable, such as REWARDBOARD_PUBLIC_URL."""
+
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from rewardboard.errors import InvalidInput
+from rewardboard.home import Home
+from rewardboard_server.blobs import Blobs, open_blobs
+from rewardboard_server.store import open_store
+from rewardboard_server.store.base import Store
+
+DEFAULT_PORT = 8321
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="REWARDBOARD_", env_ignore_empty=True)
+
+    home: Path = Field(
+        default_factory=lambda: Home.find().path,
+        description="The folder for the database, files, journals and first token.",
+    )
+    host: str = Field("127.0.0.1", description="The address to listen on.")
+    port: int = Field(DEFAULT_PORT, ge=0, le=65535, description="The port; 0 takes a free one.")
+    db: str | None = Field(
+        None, description="A SQLite, PostgreSQL or MongoDB URL. Default: SQLite in the home."
+    )
+    files: Path | None = Field(
+        None, description="The folder for files. Default: in the home, or GridFS on MongoDB."
+    )
+    public_url: str | None = Field(
+        None, description="The address that browsers use behind a proxy, with any sub-path."
+    )
+    allowed_hosts: str = Field(
+        "", description="More names that the server answers to, separated by commas, or '*'."
+    )
+    token: SecretStr | None = Field(None, description="A token that is accepted as an admin's.")
+    login_link: bool = Field(
+        True, description="Print a link that logs in. Turn it off where output goes to shared logs."
+    )
+    lease_seconds: float = Field(
+        30, gt=0, description="How long a job's worker may be silent before the job is taken back."
+    )
+    silence_seconds: float = Field(
+        60, gt=0, description="How long a script may be silent before its run shows as crashed."
+    )
+    bin_seconds: float = Field(
+        600, ge=0, description="How long a deleted run can be restored before its space is freed."
+    )
+    keep_checkpoints: Literal["all", "best-and-latest"] = Field(
+        "all", description="Which checkpoints are kept once a run has ended."
+    )
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().absolute()
+
+    @field_validator("public_url")
+    @classmethod
+    def _http_url(cls, url: str | None) -> str | None:
+        if url is not None and not (
+            url.startswith(("http://", "https://")) and urlsplit(url).hostname
+        ):
+            raise ValueError("it must look like https://host/optional/path")
+        return url and url.rstrip("/")
+
+    @classmethod
+    def load(cls, **flags: Any) -> "Settings":
+        """Flags that are not None win over the environment."""
+        try:
+            return cls(**{name: value for name, value in flags.items() if value is not None})
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = str(first["loc"][0])
+            raise InvalidInput(
+                f"The setting {name} (REWARDBOARD_{name.upper()}) cannot be {first['input']!r}: "
+                f"{first['msg'].removeprefix('Value error, ')}."
+            ) from None
+
+    @property
+    def base(self) -> str:
+        """The path under which pages live, ending in '/'."""
+        return urlsplit(self.public_url or "").path + "/"
+
+    def open_storage(self) -> tuple[Store, Blobs]:
+        home = Home(self.home)
+        home.create()
+        store = open_store(self.db or f"sqlite:///{home.database}")
+        return store, open_blobs(store, self.files, home.files)
