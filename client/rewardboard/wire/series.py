@@ -68,3 +68,5 @@ class BandData:
     low: list[float]
     high: list[float]
     n: list[int]
+    non_finite: list[NonFinite] = field(default_factory=list)
+    """Those of all the runs together."""

@@ -1,0 +1,123 @@
+"""Several runs as one band: each is put on a common grid first, and then counts once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rewardboard.wire.series import BandData, BandQuery
+from rewardboard_server.series.buckets import bucketed, extent_of
+from rewardboard_server.series.charts import marks, zoom
+from rewardboard_server.series.columns import (
+    HIGHEST,
+    LOWEST,
+    Floats,
+    Ints,
+    Summaries,
+    distance,
+    group_starts,
+    merge,
+    spread,
+)
+from rewardboard_server.series.curves import Curve
+from rewardboard_server.series.estimates import estimate
+from rewardboard_server.series.smoothing import smoothed
+
+
+@dataclass(frozen=True)
+class Line:
+    """A run's mean values at strictly ascending steps, and the number of points behind each."""
+
+    steps: Ints
+    values: Floats
+    weights: Ints
+    spoiled: Summaries
+    """The buckets that hold non-finite points."""
+
+
+def line_of(curve: Curve, query: BandQuery) -> Line:
+    """The zoomed stretch of a curve, with the nearest finite step beyond either end."""
+    start, stop = zoom(query)
+    before = extent_of(curve, LOWEST, start - 1)
+    after = extent_of(curve, stop + 1, HIGHEST)
+    stretches = [(start, stop)]
+    if before and before.finite:
+        stretches.insert(0, (before.finite[1], before.finite[1]))
+    if after and after.finite:
+        stretches.append((after.finite[0], after.finite[0]))
+    extents = (extent_of(curve, *stretch) for stretch in stretches)
+    rows = Summaries.join([bucketed(curve, e, max(query.buckets, 3)) for e in extents if e])
+    spoiled = rows[(rows.bad > 0) & (rows.bad_step >= start) & (rows.bad_step <= stop)]
+    rows = rows[rows.count > 0]
+    rows = merge(rows, group_starts(rows.middle))
+    steps = rows.middle
+    values = smoothed(curve, query.smoothing, steps) if query.smoothing else rows.mean
+    return Line(steps, values, rows.count.copy(), spoiled)
+
+
+def band(lines: Sequence[Line], query: BandQuery) -> BandData:
+    spoiled = Summaries.join([line.spoiled for line in lines])
+    lines = [line for line in lines if len(line.steps)]
+    grid = _grid(lines, query)
+    values = np.full((len(lines), len(grid)), np.nan)
+    for row, line in zip(values, lines, strict=True):
+        covered = (grid >= line.steps[0]) & (grid <= line.steps[-1])
+        if covered.any():
+            row[covered] = _resample(line, grid[covered])
+    counts = (~np.isnan(values)).sum(axis=0)
+    values.sort(axis=0)  # which takes the NaNs of absent runs to the end
+    center, low, high = bounds = np.zeros((3, len(grid)))
+    for n in np.unique(counts[counts > 0]):
+        bounds[:, counts == n] = estimate(values[:n, counts == n], query.center, query.spread)
+    some = counts > 0
+    return BandData(
+        steps=grid[some].tolist(),
+        center=center[some].tolist(),
+        low=low[some].tolist(),
+        high=high[some].tolist(),
+        n=counts[some].tolist(),
+        non_finite=marks(_thinned(spoiled, query.buckets)),
+    )
+
+
+def _thinned(spoiled: Summaries, buckets: int) -> Summaries:
+    spoiled = spoiled.sorted_by(spoiled.bad_step)
+    places = spoiled.bad_step
+    if len(places) > buckets:
+        places = spread(int(places[0]), int(places[-1]), buckets)[1:-1].searchsorted(places)
+    return merge(spoiled, group_starts(places))
+
+
+def _grid(lines: Sequence[Line], query: BandQuery) -> Ints:
+    """The steps of all the runs, if they are few enough; or else evenly spaced ones."""
+    start, stop = zoom(query)
+    ends = [(max(start, int(line.steps[0])), min(stop, int(line.steps[-1]))) for line in lines]
+    if not (ends := [(first, last) for first, last in ends if first <= last]):
+        return np.zeros(0, np.int64)
+    first, last = min(end[0] for end in ends), max(end[1] for end in ends)
+    steps = np.sort(np.concatenate([[first, last], *(line.steps for line in lines)]))
+    steps = steps[group_starts(steps)]
+    steps = steps[(steps >= first) & (steps <= last)]
+    if len(steps) <= query.buckets:
+        return steps
+    return spread(first, last, max(query.buckets - 1, 1))[-query.buckets :]
+
+
+def _resample(line: Line, grid: Ints) -> Floats:
+    """Interpolate linearly. Where a line is finer than the grid, average it rather than skip."""
+    knots, places = (distance(line.steps[0], s).astype(float) for s in (line.steps, grid))
+    slots = ((places[1:] + places[:-1]) / 2).searchsorted(knots) + 1
+    slots[knots <= places[0]] = 0
+    slots[knots >= places[-1]] = len(places) + 1
+    # The knots at and beyond the grid's ends stay as they are, to anchor the interpolation.
+    anchors = (slots == 0) | (slots == len(places) + 1)
+    starts = np.union1d(group_starts(slots), anchors.nonzero()[0])
+    values = line.values
+    if len(starts) < len(knots):
+        totals = np.add.reduceat(line.weights, starts)
+        shares = line.weights / totals.repeat(np.diff(starts, append=len(knots)))
+        knots = np.add.reduceat(knots * shares, starts)
+        values = np.add.reduceat(values * shares, starts)
+    # Halving keeps the difference of two huge values finite, and changes no digit.
+    halves: Floats = np.interp(places, knots, values / 2)
+    return (halves.clip(line.values.min() / 2, line.values.max() / 2)) * 2

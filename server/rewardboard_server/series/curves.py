@@ -1,0 +1,134 @@
+"""A series laid along an axis, read no more finely than the question needs."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol
+
+import numpy as np
+
+from rewardboard_server.series.columns import (
+    LOWEST,
+    Cells,
+    Ints,
+    Mask,
+    Points,
+    Summaries,
+    group_starts,
+)
+from rewardboard_server.series.segments import CELL_SIZES, CHUNK, FINEST, SEGMENT, TOP
+from rewardboard_server.series.snapshots import Snapshot
+
+TooCoarse = Callable[[Summaries], Mask]
+
+_CHUNKS_AT_ONCE = 32
+_OPENED_AT_ONCE = {TOP: (SEGMENT, 512), CHUNK: (SEGMENT, 32), FINEST: (CHUNK, _CHUNKS_AT_ONCE)}
+"""For cells of each size: the points that a piece below them covers, and how many make 4 MB."""
+
+
+class Curve(Protocol):
+    def scan(self, start: int, stop: int, too_coarse: TooCoarse) -> Iterator[Summaries | Points]:
+        """Every point from `start` to `stop`, once: by itself, or in a summary not too coarse.
+
+        Their steps are places on the curve's axis. No part is empty, and none is very large.
+        """
+
+
+class ByStep:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+
+    def scan(self, start: int, stop: int, too_coarse: TooCoarse) -> Iterator[Summaries | Points]:
+        snapshot = self.snapshot
+
+        def descend(cells: Cells, sizes: tuple[int, ...]) -> Iterator[Summaries | Points]:
+            placed = self.place_cells(cells)
+            touched = (placed.last >= start) & (placed.first <= stop)
+            whole = (placed.first >= start) & (placed.last <= stop)
+            if snapshot.cuts:
+                touched &= snapshot.cuts.spares_some(cells)
+                whole &= snapshot.cuts.spares_all(cells)
+            if whole.any():
+                whole[whole.nonzero()] = ~too_coarse(placed[whole])
+                yield placed[whole]
+            opened = cells.position[touched & ~whole]
+            for positions in _in_groups(opened, sizes[0]):
+                if sizes[1:]:
+                    yield from descend(snapshot.children(positions, *sizes[:2]), sizes[1:])
+                else:
+                    yield _within(self.place(snapshot.points_in(positions)), start, stop)
+
+        if snapshot.head.segments:
+            yield from filter(len, descend(snapshot.top, CELL_SIZES))
+        if len(loose := _within(self.place(snapshot.cuts.apply(snapshot.loose)), start, stop)):
+            yield loose
+
+    def place(self, points: Points) -> Points:
+        return points
+
+    def place_cells(self, cells: Cells) -> Summaries:
+        return cells.summaries()
+
+
+class ByTime(ByStep):
+    """Milliseconds since the run's earliest point."""
+
+    def place(self, points: Points) -> Points:
+        return points.at(points.time - self.snapshot.began)
+
+    def place_cells(self, cells: Cells) -> Summaries:
+        first, last = cells.earliest - self.snapshot.began, cells.latest - self.snapshot.began
+        return _moved(cells, first, last, bad_step=first)
+
+
+class ByEpisode(ByStep):
+    """How many episodes had ended by a point's step."""
+
+    def __init__(self, snapshot: Snapshot, returns: Iterable[Points]) -> None:
+        super().__init__(snapshot)
+        ends = [points.step.copy() for points in returns]
+        self._ends = np.concatenate([np.zeros(0, np.int64), *ends])
+
+    def scan(self, start: int, stop: int, too_coarse: TooCoarse) -> Iterator[Summaries | Points]:
+        return super().scan(start, stop, too_coarse) if len(self._ends) else iter(())
+
+    def place(self, points: Points) -> Points:
+        return points.at(self._ended_by(points.step))
+
+    def place_cells(self, cells: Cells) -> Summaries:
+        return _moved(cells, *map(self._ended_by, (cells.first, cells.last, cells.bad_step)))
+
+    def _ended_by(self, steps: Ints) -> Ints:
+        return self._ends.searchsorted(steps, "right")
+
+
+class Numbered:
+    """The return series on the axis of episodes: its points count from 1, even at one step."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def scan(self, start: int, stop: int, too_coarse: TooCoarse) -> Iterator[Summaries | Points]:
+        number = 1
+        for points in self._snapshot.in_order(LOWEST, _CHUNKS_AT_ONCE):
+            if number > stop:
+                return
+            if len(wanted := _within(points.at(number + np.arange(len(points))), start, stop)):
+                yield wanted
+            number += len(points)
+
+
+def _within(points: Points, start: int, stop: int) -> Points:
+    return points[(points.step >= start) & (points.step <= stop)]
+
+
+def _moved(cells: Cells, first: Ints, last: Ints, bad_step: Ints) -> Summaries:
+    moved = Summaries(cells.summaries().data.copy())
+    moved.first, moved.last, moved.bad_step = first, last, bad_step
+    return moved
+
+
+def _in_groups(positions: Ints, size: int) -> Iterable[Ints]:
+    """Cells to open together: few enough, and in few enough pieces, to bound the memory used."""
+    piece, limit = _OPENED_AT_ONCE[size]
+    if len(positions) <= limit:
+        return [positions] if len(positions) else []
+    return np.split(positions, group_starts(positions // piece)[limit::limit])

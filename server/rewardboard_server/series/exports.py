@@ -1,0 +1,133 @@
+"""Series as CSV and Parquet files. They are written as they are sent, so memory stays flat."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardboard.wire.series import POINT
+from rewardboard_server.series.columns import Ints
+
+Rows = NDArray[Any]
+Streams = Iterable[tuple[str, Iterator[Rows]]]
+
+_FIELDS_AT_ONCE = 1 << 18
+
+
+def wide_csv(streams: Mapping[str, Iterator[Rows]]) -> Iterator[bytes]:
+    """A column for each series and a row for each step. A step repeats if a series repeats it."""
+    import pyarrow as pa
+
+    names = ["step"]
+    for key in streams:
+        name = spreadsheet_safe(key)
+        while name == "step" or (name != key and (name in streams or name in names)):
+            name += "_"
+        names.append(name)
+    yield _csv_header(names)
+    for steps, parts in _aligned(list(streams.values())):
+        columns = [pa.array(steps)]
+        for part in parts:
+            values, absent = np.zeros(len(steps)), np.ones(len(steps), bool)
+            rows = steps.searchsorted(part["step"]) + _repeat_numbers(part["step"])
+            values[rows], absent[rows] = part["value"], False
+            columns.append(pa.array(values, mask=absent))
+        yield _csv_rows(pa.table(columns, names=names))
+
+
+def long_csv(streams: Streams, dtype: np.dtype[Any]) -> Iterator[bytes]:
+    """A row for each point, one series after another."""
+    yield _csv_header(["key", *_names(dtype)])
+    for key, stream in streams:
+        for rows in stream:
+            yield _csv_rows(_long_table(spreadsheet_safe(key), rows))
+
+
+def long_parquet(streams: Streams, dtype: np.dtype[Any]) -> Iterator[bytes]:
+    import pyarrow.parquet
+
+    sink = _Outbox()
+    with pyarrow.parquet.ParquetWriter(
+        sink,
+        _long_table("", np.zeros(0, dtype)).schema,
+        compression="zstd",
+        use_dictionary=["key", "value"],
+        column_encoding={"step": "DELTA_BINARY_PACKED", "time": "DELTA_BINARY_PACKED"},
+    ) as writer:
+        for key, stream in streams:
+            for rows in stream:
+                writer.write_table(_long_table(key, rows))
+                yield sink.take()
+    yield sink.take()
+
+
+def spreadsheet_safe(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def _aligned(streams: list[Iterator[Rows]]) -> Iterator[tuple[Ints, list[Rows]]]:
+    """The next rows' steps, and the points of each stream that belong in those rows."""
+    limit = max(64, _FIELDS_AT_ONCE // max(1, len(streams)))
+    held = [np.zeros(0, POINT)] * len(streams)
+    while True:
+        for index, stream in enumerate(streams):
+            while len(held[index]) < limit and (more := next(stream, None)) is not None:
+                held[index] = np.concatenate([held[index], more])
+        steps = [rows["step"][:limit].copy() for rows in held]
+        if not any(map(len, steps)):
+            return
+        # A row is a step and a repeat of it. No stream has an unseen point in the first `limit`
+        # rows, and what is left of a step that they cut through lines up again next time.
+        every, repeats = np.concatenate(steps), np.concatenate([*map(_repeat_numbers, steps)])
+        order = np.lexsort((repeats, every))
+        every, repeats = every[order], repeats[order]
+        new = np.append(True, (every[1:] != every[:-1]) | (repeats[1:] != repeats[:-1]))
+        table = every[new][:limit]
+        last, room = table[-1], len(table) - table.searchsorted(table[-1])
+        taken = [min(s.searchsorted(last, "right"), s.searchsorted(last) + room) for s in steps]
+        yield table, [rows[:count] for rows, count in zip(held, taken, strict=True)]
+        held = [rows[count:] for rows, count in zip(held, taken, strict=True)]
+
+
+def _repeat_numbers(steps: Ints) -> Ints:
+    """0 for the first point at each step, 1 for the second, and so on."""
+    return np.arange(len(steps)) - steps.searchsorted(steps)
+
+
+def _long_table(key: str, rows: Rows) -> Any:
+    import pyarrow as pa
+
+    keys = pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), [key])
+    return pa.table({"key": keys, **{name: rows[name] for name in _names(rows.dtype)}})
+
+
+def _names(dtype: np.dtype[Any]) -> tuple[str, ...]:
+    return dtype.names or ()
+
+
+def _csv_header(names: list[str]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerow(names)
+    return text.getvalue().removesuffix("\r\n").encode() + b"\n"
+
+
+def _csv_rows(table: Any) -> bytes:
+    import pyarrow.csv
+
+    sink = io.BytesIO()
+    pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=False))
+    return sink.getvalue()
+
+
+class _Outbox(io.BytesIO):
+    """A file whose contents are taken away as they are written. Arrow keeps its own offset."""
+
+    def take(self) -> bytes:
+        written = self.getvalue()
+        self.seek(0)
+        self.truncate()
+        return written

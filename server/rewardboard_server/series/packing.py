@@ -1,0 +1,100 @@
+"""Lossless compression of columns.
+
+Integer fields become their differences, less the smallest. Every field is then split into its
+eight byte planes, planes of zeros are left out, and zstd compresses each of the others with
+statistics of its own. Regular steps cost nothing, and nor does the unused half of a float32.
+"""
+
+import threading
+
+import msgspec
+import numpy as np
+import zstandard
+from numpy.typing import NDArray
+
+from rewardboard_server.series.columns import C, Columns, Ints
+
+
+class _Packed(msgspec.Struct, array_like=True):
+    length: int
+    firsts: bytes
+    """The first value of each integer field."""
+    strides: bytes
+    """The smallest difference in each integer field."""
+    present: bytes
+    """For each field and plane, whether `planes` has it."""
+    planes: bytes
+    whole: bytes
+    """The first field, where it is smaller unsplit. Rounded values are: they repeat as wholes."""
+
+
+class _Zstd(threading.local):
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+zstd = _Zstd()
+_decode = msgspec.msgpack.Decoder(_Packed).decode
+
+
+def pack(columns: Columns) -> bytes:
+    if not (length := len(columns)):
+        return b""
+    data = columns.data.astype("<i8", order="C")
+    integers = data[columns.FLOATS :]
+    firsts = integers[:, 0].copy()
+    differences = integers[:, 1:] - integers[:, :-1]  # these may wrap, and wrap back when summed
+    strides = differences.min(axis=1) if length > 1 else np.zeros_like(firsts)
+    integers[:, 0] = 0
+    np.subtract(differences, strides[:, None], out=integers[:, 1:])
+
+    present = np.bitwise_or.reduce(data, axis=1).view(np.uint8).reshape(-1, 8) != 0
+    planes = _compress(_planes(data)[present])
+    whole = zstd.compressor.compress(data[0].data) if _repeats(data[0]) else b""
+    if whole:
+        others = present.copy()
+        others[0] = False
+        rest = _compress(_planes(data)[others])
+        if len(whole) + len(rest) < len(planes):
+            present, planes = others, rest
+        else:
+            whole = b""
+    return msgspec.msgpack.encode(
+        _Packed(length, firsts.tobytes(), strides.tobytes(), present.tobytes(), planes, whole)
+    )
+
+
+def unpack(packed: bytes, kind: type[C]) -> C:
+    if not packed:
+        return kind.zeros(0)
+    parts = _decode(packed)
+    columns = kind.zeros(parts.length)
+    present = np.frombuffer(parts.present, bool).reshape(-1, 8)
+    planes = np.frombuffer(zstd.decompressor.decompress(parts.planes), np.uint8)
+    _planes(columns.data)[present] = planes.reshape(-1, parts.length)
+    if parts.whole:
+        columns.data[0] = np.frombuffer(zstd.decompressor.decompress(parts.whole), "<i8")
+    integers = columns.data[kind.FLOATS :]
+    integers += np.frombuffer(parts.strides, "<i8")[:, None]
+    integers[:, 0] = np.frombuffer(parts.firsts, "<i8")
+    integers.cumsum(axis=1, out=integers)
+    return columns
+
+
+def _planes(data: Ints) -> NDArray[np.uint8]:
+    """A view indexed by field, byte and item."""
+    return data.view(np.uint8).reshape(len(data), -1, 8).transpose(0, 2, 1)
+
+
+def _repeats(values: Ints) -> bool:
+    sample = values[:256].tolist()
+    return len(set(sample)) < len(sample)
+
+
+def _compress(planes: NDArray[np.uint8]) -> bytes:
+    stream = zstd.compressor.compressobj(size=planes.size)
+    blocks = []
+    for plane in np.ascontiguousarray(planes):
+        blocks += [stream.compress(plane.data), stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)]
+    return b"".join([*blocks, stream.flush()])

@@ -1,0 +1,122 @@
+"""Segments: sorted points in whole chunks, with a pyramid of summaries. They never change.
+
+A point's *position* is its segment's number times SEGMENT, plus its place in that segment.
+Dividing by a cell size, CHUNK or SEGMENT gives the cell, chunk or segment that holds it.
+"""
+
+import hashlib
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from rewardboard import limits
+from rewardboard.wire.fields import new_id
+from rewardboard_server.series.columns import C, Cells, Columns, Points, merge, summarize
+from rewardboard_server.series.packing import pack, unpack
+from rewardboard_server.series.records import PIECES, SEGMENTS, Head, Piece, Segment, under
+from rewardboard_server.store.base import Store
+
+CHUNK = 4096
+SEGMENT = 64 * CHUNK
+TOP, FINEST = 65_536, 256
+CELL_SIZES = (TOP, CHUNK, FINEST)
+
+_CACHE_BYTES = 32 * limits.MIB
+
+
+class Superseded(Exception):
+    """Compaction has merged a segment away since its head was read. Read the head again."""
+
+
+class Segments:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._cache: OrderedDict[str, Columns] = OrderedDict()
+        self._cached_bytes = 0
+        self._cache_lock = threading.Lock()
+
+    def write(self, head: Head, number: int, points: Points) -> tuple[str, Cells]:
+        """Store segment `number` for the head's next revision. Returns its name and top cells."""
+        name = new_id()
+        id = segment_id(head, name)
+        finest = _finest_cells(points, number * SEGMENT)
+        middle = merge(finest, np.arange(0, len(finest), CHUNK // FINEST))
+        contents: dict[str, Columns] = {f"cells{FINEST}": finest, f"cells{CHUNK}": middle}
+        for at in range(0, len(points), CHUNK):
+            contents[str(at // CHUNK)] = points[at : at + CHUNK]
+        pieces = [Piece(id=f"{id}/{part}", data=pack(data)) for part, data in contents.items()]
+        size = sum(len(piece.data) for piece in pieces)
+        self._store.insert(SEGMENTS, Segment(id=id, made_for=head.revision + 1, size=size))
+        self._store.insert_many(PIECES, pieces)
+        return name, merge(middle, np.arange(0, len(middle), TOP // CHUNK))
+
+    def cells(self, head: Head, size: int, numbers: Iterable[int]) -> Cells:
+        """One level of the pyramid of those segments."""
+        prefix = _prefix(head)
+        ids = [f"{prefix}/{head.segments[number]}/cells{size}" for number in numbers]
+        return Cells.join(self._load(ids, Cells, keep=True))
+
+    def chunks(self, head: Head, numbers: Iterable[int], *, keep: bool) -> Points:
+        """The points of those chunks, one after another. `keep` them if they may be read again."""
+        prefix = _prefix(head)
+        places = (divmod(number, SEGMENT // CHUNK) for number in numbers)
+        ids = [f"{prefix}/{head.segments[segment]}/{chunk}" for segment, chunk in places]
+        return Points.join(self._load(ids, Points, keep))
+
+    def sweep(self, head: Head) -> None:
+        """Remove the segments that `head` does not name and that no later head can name."""
+        live = set(head.segments)
+        for segment in self._store.find(SEGMENTS, under(_prefix(head))):
+            name = segment.id.rpartition("/")[2]
+            if name not in live and segment.made_for <= head.revision:
+                self.remove(head, name)
+
+    def remove(self, head: Head, name: str) -> None:
+        self._store.delete(PIECES, under(segment_id(head, name)))
+        self._store.delete(SEGMENTS, {"id": segment_id(head, name)})
+
+    def _load(self, ids: Sequence[str], kind: type[C], keep: bool) -> list[C]:
+        found: dict[str, C] = {}
+        with self._cache_lock:
+            for id in ids:
+                if isinstance(cached := self._cache.get(id), kind):
+                    self._cache.move_to_end(id)
+                    found[id] = cached
+        if missing := [id for id in ids if id not in found]:
+            for piece in self._store.find(PIECES, {"id": missing}):
+                found[piece.id] = unpack(piece.data, kind)
+                if keep:
+                    self._remember(piece.id, found[piece.id])
+        if len(found) < len(ids):
+            raise Superseded
+        return [found[id] for id in ids]
+
+    def _remember(self, id: str, columns: Columns) -> None:
+        columns.data.setflags(write=False)
+        with self._cache_lock:
+            if self._cache.setdefault(id, columns) is columns:
+                self._cached_bytes += columns.data.nbytes
+            while self._cached_bytes > _CACHE_BYTES:
+                self._cached_bytes -= self._cache.popitem(last=False)[1].data.nbytes
+
+
+def segment_id(head: Head, name: str) -> str:
+    return f"{_prefix(head)}/{name}"
+
+
+def _prefix(head: Head) -> str:
+    """A key can be long and hold slashes, so pieces go by its hash."""
+    run, _, key = head.id.partition("/")
+    return f"{run}/{hashlib.blake2b(key.encode(), digest_size=10).hexdigest()}"
+
+
+def _finest_cells(points: Points, position: int) -> Cells:
+    starts = np.arange(0, len(points), FINEST)
+    cells = summarize(points, starts, Cells)
+    times, epochs = points.time.reshape(-1, FINEST), points.epoch.reshape(-1, FINEST)
+    cells.earliest, cells.latest = times.min(axis=1), times.max(axis=1)
+    cells.oldest_epoch, cells.newest_epoch = epochs.min(axis=1), epochs.max(axis=1)
+    cells.position = position + starts
+    return cells

@@ -1,0 +1,250 @@
+"""Series as the rest of the server sees them."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
+
+from rewardboard.errors import InvalidInput, LimitExceeded, RewardboardError
+from rewardboard.wire.batches import Block, Resumed
+from rewardboard.wire.runs import DEFAULT_ROLES, LastPoint, RunInfo
+from rewardboard.wire.series import BandData, BandQuery, ChartData, SeriesQuery
+from rewardboard_server.series import bands, charts
+from rewardboard_server.series.buckets import extent_of
+from rewardboard_server.series.columns import HIGHEST, LOWEST, MARKED_POINT, Points
+from rewardboard_server.series.compaction import Compactor
+from rewardboard_server.series.curves import ByEpisode, ByStep, ByTime, Curve, Numbered
+from rewardboard_server.series.inbox import Inbox
+from rewardboard_server.series.records import (
+    HEADS,
+    INBOX,
+    LEDGERS,
+    PIECES,
+    SEGMENTS,
+    Ledger,
+    Resume,
+    under,
+)
+from rewardboard_server.series.resumes import Cuts, with_resume
+from rewardboard_server.series.segments import CHUNK, SEGMENT, Segments, Superseded
+from rewardboard_server.series.snapshots import Snapshot, Snapshots
+from rewardboard_server.store.base import Store, update
+
+COMPACT_AFTER_MS = 15_000
+ROWS_PER_REQUEST = 2_000_000
+"""Runs times buckets."""
+
+_RUNS_PER_TICK = 100
+_CHUNKS_IN_MEMORY = 32
+
+T = TypeVar("T")
+
+
+class Series:
+    """Any number of threads and servers may use one store, and any of them may be killed."""
+
+    def __init__(self, store: Store, clock: Callable[[], int]) -> None:
+        self._store = store
+        self._clock = clock
+        self._inbox = Inbox(store)
+        segments = Segments(store)
+        self._compactor = Compactor(store, self._inbox, segments)
+        self._snapshots = Snapshots(store, self._inbox, segments)
+        self._waiting: Counter[str] = Counter()
+        # Correctness does not rest on this lock. It spares repeated work, and bounds memory.
+        self._compacting = threading.Lock()
+
+    def expected(self, run: str, writer: str, start: int) -> int | None:
+        """None if no batch at `start` was taken, or else the offset at which to go on."""
+        return self._inbox.expected(run, writer, start)
+
+    def append(self, run: str, writer: str, start: int, stop: int, blocks: Sequence[Block]) -> int:
+        """Take a batch, unless one at `start` was taken. Returns the offset at which to go on."""
+        offset = self._inbox.add(run, writer, start, stop, blocks, self._clock())
+        self._waiting[run] += sum(len(block.steps) for block in blocks) // 8
+        if self._waiting[run] >= SEGMENT:
+            self.compact(run)  # a fast writer waits for this, so the inbox stays small
+        return offset
+
+    def resume(self, run: str, resumed: Resumed) -> None:
+        """Replace earlier epochs' points beyond a step, whether or not they have arrived yet."""
+        if not (0 <= resumed.epoch <= HIGHEST and LOWEST <= resumed.step <= HIGHEST):
+            raise InvalidInput(f"Cannot resume from step {resumed.step}: steps have 64 bits.")
+        new = Resume(epoch=resumed.epoch, step=resumed.step, keys=resumed.keys)
+
+        def add(ledger: Ledger) -> Ledger:
+            resumes = with_resume(ledger.resumes, new)
+            return ledger if resumes is ledger.resumes else replace(ledger, resumes=resumes)
+
+        while not update(self._store, LEDGERS, run, add):
+            self._store.insert(LEDGERS, Ledger(id=run))
+
+    def last(self, run: str, key: str) -> LastPoint | None:
+        """The last point logged at the highest step, leaving out replaced ones."""
+
+        def find(snapshot: Snapshot) -> LastPoint | None:
+            last = None
+            if extent := extent_of(ByStep(snapshot)):
+                for points in snapshot.in_order(extent.last, _CHUNKS_IN_MEMORY):
+                    last = LastPoint(step=extent.last, value=float(points.value[-1]))
+            return last
+
+        return self._reading(self._snapshots.one(run, key), find)
+
+    def points(self, run: str, key: str, replaced: bool = False) -> Iterator[NDArray[Any]]:
+        """Every point, in step order, as arrays of POINT. With `replaced`, replaced ones too."""
+        snapshot = self._snapshots.one(run, key)
+        return map(Points.as_rows, self._stream(snapshot, replaced, _CHUNKS_IN_MEMORY))
+
+    def history(self, run: str, key: str) -> Iterator[NDArray[Any]]:
+        """Every point ever logged, in step order, as arrays of MARKED_POINT."""
+        snapshot = self._snapshots.one(run, key)
+        for points in self._stream(snapshot, True, _CHUNKS_IN_MEMORY):
+            rows = points.as_rows(MARKED_POINT)
+            rows["replaced"] = snapshot.cuts.replaces(points)
+            yield rows
+
+    def streams(self, run: str, keys: Sequence[str]) -> dict[str, Iterator[NDArray[Any]]]:
+        """`points` for several series, to be read side by side in bounded memory."""
+        at_once = max(1, _CHUNKS_IN_MEMORY // max(1, len(keys)))
+        return {
+            snapshot.key: map(Points.as_rows, self._stream(snapshot, False, at_once))
+            for snapshot in self._snapshots.many([(run, key) for key in keys])
+        }
+
+    def chart(self, run: RunInfo, query: SeriesQuery) -> ChartData:
+        return next(self.charts([run], query))
+
+    def charts(self, runs: Sequence[RunInfo], query: SeriesQuery) -> Iterator[ChartData]:
+        """A chart for each run. It is empty where the run lacks the series."""
+        return self._each(runs, query, lambda s, curve: charts.chart(s.run, s.key, curve, query))
+
+    def band(self, runs: Sequence[RunInfo], query: BandQuery) -> BandData:
+        """A run that lacks the series is left out, and one that is named twice counts once."""
+        distinct = list({run.id: run for run in runs}.values())
+        lines = self._each(distinct, query, lambda _, curve: bands.line_of(curve, query))
+        return bands.band(list(lines), query)
+
+    def size(self, run: str) -> int:
+        """The bytes that a run's points take, before the database's own overhead."""
+        return (
+            sum(len(arrival.data) for arrival in self._store.find(INBOX, under(run)))
+            + sum(len(head.cells) + len(head.tail) for head in self._store.find(HEADS, under(run)))
+            + sum(segment.size for segment in self._store.find(SEGMENTS, under(run)))
+        )
+
+    def delete(self, run: str) -> None:
+        with self._compacting:
+            self._inbox.delete(run)
+            self._store.delete(HEADS, under(run))
+            self._store.delete(PIECES, under(run))
+            self._store.delete(SEGMENTS, under(run))
+            self._store.delete(LEDGERS, {"id": run})
+            self._waiting.pop(run, None)
+
+    def compact(self, run: str) -> None:
+        with self._compacting:
+            self._waiting.pop(run, None)
+            try:
+                self._compactor.compact(run)
+            except Superseded:
+                raise _damaged(run) from None
+
+    def tick(self) -> None:
+        """Compact the runs that have waited long enough, whichever server took their batches."""
+        due = self._clock() - COMPACT_AFTER_MS
+        for _ in range(_RUNS_PER_TICK):
+            if (run := self._inbox.oldest(due)) is None:
+                return
+            self.compact(run)
+
+    def _each(
+        self, runs: Sequence[RunInfo], query: SeriesQuery, read: Callable[[Snapshot, Curve], T]
+    ) -> Iterator[T]:
+        _check(query, len(runs))
+        names = [(run.id, resolve(run, query.key)) for run in runs]
+        for run, snapshot in zip(runs, self._snapshots.many(names), strict=True):
+
+            def along_axis(snapshot: Snapshot, run: RunInfo = run) -> T:
+                return read(snapshot, self._curve(run, self._settled(snapshot), query))
+
+            yield self._reading(snapshot, along_axis)
+
+    def _settled(self, snapshot: Snapshot) -> Snapshot:
+        """Seal the chunks that compaction is about to, so that it cannot change a chart later."""
+        if len(snapshot.loose) < CHUNK:
+            return snapshot
+        self._compactor.take_in(snapshot.head.id, snapshot.blocks)
+        return self._snapshots.one(snapshot.run, snapshot.key)
+
+    def _curve(self, run: RunInfo, snapshot: Snapshot, query: SeriesQuery) -> Curve:
+        if query.axis != "episodes":
+            return ByTime(snapshot) if query.axis == "time" else ByStep(snapshot)
+        returns = _role_key(run, "return")
+        if returns == snapshot.key:
+            return Numbered(snapshot)
+        episodes = self._stream(self._snapshots.one(run.id, returns), False, _CHUNKS_IN_MEMORY)
+        return ByEpisode(snapshot, episodes)
+
+    def _reading(self, snapshot: Snapshot, read: Callable[[Snapshot], T]) -> T:
+        while True:
+            try:
+                return read(snapshot)
+            except Superseded:
+                snapshot = self._newer(snapshot)
+
+    def _stream(self, snapshot: Snapshot, replaced: bool, chunks_at_once: int) -> Iterator[Points]:
+        """Goes on from the same point in a newer snapshot, should compaction overtake it."""
+        cuts = Cuts([], snapshot.key) if replaced else snapshot.cuts
+        step, sent_at_step = LOWEST, 0
+        while True:
+            to_skip = sent_at_step
+            try:
+                for points in replace(snapshot, cuts=cuts).in_order(step, chunks_at_once):
+                    points, to_skip = points[to_skip:], max(0, to_skip - len(points))
+                    if len(points):
+                        if points.step[-1] != step:
+                            step, sent_at_step = int(points.step[-1]), 0
+                        sent_at_step += len(points) - int(points.step.searchsorted(step))
+                        yield points
+            except Superseded:
+                snapshot = self._newer(snapshot)
+            else:
+                return
+
+    def _newer(self, snapshot: Snapshot) -> Snapshot:
+        newer = self._snapshots.one(snapshot.run, snapshot.key)
+        if newer.head.revision <= snapshot.head.revision:
+            raise _damaged(snapshot.run)
+        return newer
+
+
+def resolve(run: RunInfo, key: str) -> str:
+    """The series that `key` names in this run: itself, or the one that plays a role ('@return')."""
+    is_role = key.startswith("@") and key[1:] in DEFAULT_ROLES and key not in run.keys
+    return _role_key(run, key[1:]) if is_role else key
+
+
+def _role_key(run: RunInfo, role: Any) -> str:
+    return run.roles.get(role) or DEFAULT_ROLES[role]
+
+
+def _check(query: SeriesQuery, runs: int) -> None:
+    start, stop = charts.zoom(query)
+    if start > stop:
+        raise InvalidInput(f"The range starts at {start}, after its stop at {stop}. Swap them.")
+    if runs * query.buckets > ROWS_PER_REQUEST:
+        raise LimitExceeded(
+            f"{runs} runs of {query.buckets} buckets are more than {ROWS_PER_REQUEST:,} rows. "
+            f"Ask for at most {ROWS_PER_REQUEST // runs} buckets."
+        )
+
+
+def _damaged(run: str) -> RewardboardError:
+    return RewardboardError(
+        f"Points of run {run} are missing from the database. "
+        "Unless the run was just deleted, restore a backup."
+    )

@@ -1,0 +1,139 @@
+"""A series at one moment: its segments, with its tail and its part of the inbox."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rewardboard.wire.batches import Block
+from rewardboard_server.series.columns import Cells, Ints, Points, ascends, group_starts
+from rewardboard_server.series.inbox import Inbox, Pending, earliest, pending, points_of
+from rewardboard_server.series.packing import unpack
+from rewardboard_server.series.records import HEADS, Head, Ledger, head_id
+from rewardboard_server.series.resumes import Cuts
+from rewardboard_server.series.segments import CHUNK, FINEST, SEGMENT, Segments
+from rewardboard_server.store.base import Store
+
+_NAMES_AT_ONCE = 50
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Reading segments raises `Superseded` if compaction has merged them away in the meantime."""
+
+    run: str
+    key: str
+    head: Head
+    ledger: Ledger
+    batches: list[Pending]
+    """The run's inbox."""
+    cuts: Cuts
+    segments: Segments
+
+    @cached_property
+    def blocks(self) -> list[tuple[Pending, Block]]:
+        """What the inbox holds for this series and the head does not."""
+        return [
+            (batch, block)
+            for batch in self.batches
+            if batch.is_new_to(self.head.compacted)
+            for block in batch.blocks
+            if block.key == self.key
+        ]
+
+    @cached_property
+    def loose(self) -> Points:
+        """The points outside segments, in step order, replaced ones included."""
+        tail = unpack(self.head.tail, Points)
+        if not self.blocks:
+            return tail
+        return Points.join([tail, points_of([block for _, block in self.blocks])]).in_step_order()
+
+    @cached_property
+    def top(self) -> Cells:
+        return unpack(self.head.cells, Cells)
+
+    @cached_property
+    def began(self) -> int:
+        """The time of the run's earliest point, in any series."""
+        return earliest(self.ledger.began, self.batches) or 0
+
+    def children(self, positions: Ints, size: int, child_size: int) -> Cells:
+        """The cells of `child_size` within the cells of `size` at those ascending positions."""
+        cells = self.segments.cells(self.head, child_size, _distinct(positions // SEGMENT).tolist())
+        parents = positions[(positions.searchsorted(cells.position, "right") - 1).clip(0)]
+        return cells[(parents <= cells.position) & (cells.position < parents + size)]
+
+    def points_in(self, positions: Ints) -> Points:
+        """The points of the finest cells at those ascending positions, less the replaced ones."""
+        chunks = _distinct(positions // CHUNK)
+        points = self.segments.chunks(self.head, chunks.tolist(), keep=True)
+        if len(points) > len(positions) * FINEST:
+            cells = (chunks.searchsorted(positions // CHUNK) * CHUNK + positions % CHUNK) // FINEST
+            rows = len(points.data)
+            points = Points(points.data.reshape(rows, -1, FINEST).take(cells, 1).reshape(rows, -1))
+        return self.cuts.apply(points)
+
+    def in_order(self, start: int, chunks_at_once: int) -> Iterator[Points]:
+        """The points from step `start` on that are not replaced. Those at one step come as logged.
+
+        Segments may overlap, so chunks are read in order of their first step, and a point waits
+        until no unread chunk can hold an earlier one.
+        """
+        firsts, numbers = self._chunks_from(start)
+        waiting = self.loose
+        ranks = np.full(len(waiting), len(self.head.segments) * SEGMENT // CHUNK)
+        for at in range(0, len(numbers) or 1, chunks_at_once):
+            now, after = numbers[at : at + chunks_at_once], at + chunks_at_once
+            read = self.segments.chunks(self.head, now.tolist(), keep=False)
+            points = Points.join([read, waiting])
+            ranks = np.concatenate([now.repeat(CHUNK), ranks])
+            if not (ascends(points.step) and ascends(ranks)):
+                order = np.lexsort((ranks, points.step))
+                points, ranks = points[order], ranks[order]
+            ready = len(points)
+            if after < len(numbers):
+                tied = points.step.searchsorted(firsts[after], "left")
+                beyond = points.step.searchsorted(firsts[after], "right")
+                ready = int(tied + ranks[tied:beyond].searchsorted(numbers[after]))
+            waiting, ranks = points[ready:], ranks[ready:]
+            if len(due := self.cuts.apply(points[points.step.searchsorted(start) : ready])):
+                yield due
+
+    def _chunks_from(self, start: int) -> tuple[Ints, Ints]:
+        """First steps and numbers of the chunks that reach `start`, in that order."""
+        segments = _distinct(self.top.position[self.top.last >= start] // SEGMENT)
+        cells = self.segments.cells(self.head, CHUNK, segments.tolist())
+        cells = cells[(cells.last >= start) & self.cuts.spares_some(cells)]
+        cells = cells.sorted_by(cells.first)
+        return cells.first.copy(), cells.position // CHUNK
+
+
+class Snapshots:
+    def __init__(self, store: Store, inbox: Inbox, segments: Segments) -> None:
+        self._store = store
+        self._inbox = inbox
+        self._segments = segments
+
+    def one(self, run: str, key: str) -> Snapshot:
+        return next(self.many([(run, key)]))
+
+    def many(self, names: Sequence[tuple[str, str]]) -> Iterator[Snapshot]:
+        """A snapshot for each pair of run and key, with three queries for many pairs."""
+        for at in range(0, len(names), _NAMES_AT_ONCE):
+            some = names[at : at + _NAMES_AT_ONCE]
+            inboxes = {
+                run: (ledger, pending(ledger, arrivals))
+                for run, (ledger, arrivals) in self._inbox.read([run for run, _ in some]).items()
+            }
+            ids = [head_id(run, key) for run, key in some]
+            heads = {head.id: head for head in self._store.find(HEADS, {"id": ids})}
+            for (run, key), id in zip(some, ids, strict=True):
+                ledger, batches = inboxes[run]
+                head, cuts = heads.get(id) or Head(id=id), Cuts(ledger.resumes, key)
+                yield Snapshot(run, key, head, ledger, batches, cuts, self._segments)
+
+
+def _distinct(ascending: Ints) -> Ints:
+    return ascending[group_starts(ascending)]

@@ -1,0 +1,24 @@
+import pytest
+
+from rewardboard.wire.fields import new_id, now
+from rewardboard_server.series import Series
+from rewardboard_server.store import open_store
+from tests.series.model import Run
+from tests.support.databases import fresh_database
+
+
+@pytest.fixture(scope="session")
+def series(tmp_path_factory):
+    store = open_store(fresh_database("sqlite", tmp_path_factory.mktemp("series")))
+    yield Series(store, now)
+    store.close()
+
+
+@pytest.fixture(scope="session")
+def new_run(series):
+    return lambda **fields: Run(series, new_id(), **fields)
+
+
+@pytest.fixture
+def run(new_run):
+    return new_run()
