@@ -1,12 +1,12 @@
 """Jobs: work that the server queues and a worker carries out."""
 
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 from annotated_types import Len
 
 from rewardboard.wire.fields import Name
-from rewardboard.wire.runs import DEFAULT_PROJECT
 
 JobKind = Literal["train", "evaluate", "record", "inspect", "convert", "command"]
 JobStatus = Literal["queued", "running", "finished", "failed", "cancelled"]
@@ -60,14 +60,26 @@ class Job:
 class CommandSpec:
     """The spec of a 'command' job."""
 
-    argv: Annotated[list[str], Len(1)]
+    argv: list[str]
     folder: str | None = None
     """Where to run it, if the worker has that folder."""
+    fixed: list[str] = field(default_factory=list)
+    """The run's fields that the user chose, which the command's logging is not to change."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class CommandRequest(CommandSpec):
-    project: Name = DEFAULT_PROJECT
+class CommandRequest:
+    argv: Annotated[list[str], Len(1)]
+    folder: str | None = None
+    project: Name | None = None
     name: Name | None = None
     device: Name = "auto"
     wait_for_device: bool = False
+
+
+def program_name(argv: list[str]) -> str:
+    """What a person would call a command: 'train' for `python train.py --seed 1`."""
+    scripts = [argument for argument in argv if argument.endswith((".py", ".sh"))]
+    if scripts:
+        return PurePath(scripts[0]).stem
+    return argv[2] if argv[1:2] == ["-m"] and argv[2:] else PurePath(argv[0]).name

@@ -1,0 +1,107 @@
+"""What becomes of a job as an attempt at it is claimed, makes progress and ends.
+
+Each function maps a stored record to its successor, and returns its argument for "no change".
+"""
+
+from dataclasses import replace
+
+from rewardboard.wire.jobs import JobStatus, Progress
+from rewardboard.wire.workers import Ending, Heartbeat
+from rewardboard_server.jobs.records import Holder, JobRecord, Pace, WorkerRecord
+
+MOST_FAULTS = 3
+
+
+def claimed(job: JobRecord, worker: WorkerRecord, device: str, now: int) -> JobRecord:
+    # Until the last attempt's tokens are revoked, its holder could still write to the run.
+    if job.status != "queued" or job.holder or not job.settled:
+        return job
+    return replace(
+        job,
+        attempt=job.attempt + 1,
+        holder=Holder(worker=worker.id, session=worker.session, renewed=now),
+        worker=worker.offer.name,
+        placed=device,
+        waiting=None,
+    )
+
+
+def renewed(job: JobRecord, holder: Holder, beat: Heartbeat, now: int) -> JobRecord:
+    job = replace(job, holder=replace(holder, renewed=now), placed=beat.placed or job.placed)
+    if job.status == "queued":
+        if beat.waiting is not None or job.cancelling:
+            return replace(job, waiting=beat.waiting)
+        job = replace(job, status="running", waiting=None, started=now)
+    if beat.done is None or beat.total is None:
+        return job
+    pace = job.pace or Pace(time=now, done=beat.done)
+    gained = beat.done - pace.done
+    left = max(0, beat.total - beat.done) * (now - pace.time) / gained if gained > 0 else None
+    progress = Progress(
+        done=beat.done, total=beat.total, seconds_left=None if left is None else round(left / 1000)
+    )
+    return replace(job, pace=pace, progress=progress)
+
+
+def cancelled(job: JobRecord, now: int) -> JobRecord:
+    if job.over or job.cancelling:
+        return job
+    # A held job keeps its status, and so its slot, until its processes are gone.
+    return replace(job, cancelling=True) if job.holder else _closed(job, "cancelled", None, now)
+
+
+def ended(job: JobRecord, ending: Ending, now: int) -> JobRecord:
+    if ending.reason == "finished":
+        total = job.progress.total if job.progress else None
+        complete = None if total is None else Progress(done=total, total=total)
+        return _closed(replace(job, result=ending.result, progress=complete), "finished", None, now)
+    if job.cancelling:
+        return _closed(job, "cancelled", None, now)
+    if ending.reason in ("failed", "cancelled"):
+        return _closed(job, ending.reason, ending.cause, now)
+    return _retried(job, ending, now)
+
+
+def _retried(job: JobRecord, ending: Ending, now: int) -> JobRecord:
+    cause = ending.cause or "The attempt ended for no known reason."
+    ran = job.status == "running"
+    if ran and job.kind == "command":
+        advice = "A command is never started a second time; submit it again if that is safe."
+        return _closed(job, "failed", f"{cause} {advice}", now)
+
+    done = job.progress.done if job.progress else 0
+    # A training may need many Slurm time slices. That is no fault while each gets further.
+    advanced = ending.reason == "interrupted" and job.kind == "train" and done > job.furthest
+    faults = job.faults + (ending.reason != "released" and not advanced)
+    if faults >= MOST_FAULTS:
+        return _closed(job, "failed", f"{cause} Gave up after {faults} faults.", now)
+    return replace(
+        job,
+        status="queued",
+        holder=None,
+        worker=None,
+        placed=None,
+        waiting=None,
+        progress=_without_estimate(job.progress),
+        pace=None,
+        faults=faults,
+        furthest=max(done, job.furthest),
+        interruptions=[*job.interruptions, cause] if ran else job.interruptions,
+    )
+
+
+def _closed(job: JobRecord, status: JobStatus, error: str | None, now: int) -> JobRecord:
+    return replace(
+        job,
+        status=status,
+        error=error,
+        ended=now,
+        holder=None,
+        waiting=None,
+        cancelling=False,
+        progress=_without_estimate(job.progress),
+    )
+
+
+def _without_estimate(progress: Progress | None) -> Progress | None:
+    return progress and replace(progress, seconds_left=None)

@@ -1,0 +1,146 @@
+"""The workers' side of the queue. A job has one holder at a time, and only our clock counts."""
+
+import threading
+from contextlib import suppress
+from dataclasses import replace
+
+from rewardboard.errors import Conflict, NotFound
+from rewardboard.wire.jobs import Job
+from rewardboard.wire.workers import Assignment, Claim, Ending, Heartbeat, Lease, Registration
+from rewardboard_server.clock import Clock
+from rewardboard_server.jobs import attempts
+from rewardboard_server.jobs.ledger import Ledger
+from rewardboard_server.jobs.placement import Floor
+from rewardboard_server.jobs.records import Holder, JobRecord, WorkerRecord
+from rewardboard_server.jobs.workers import Workers
+from rewardboard_server.tokens import Tokens
+
+
+class Leases:
+    """Every request here may be repeated: a worker that gets no reply just asks again."""
+
+    def __init__(self, ledger: Ledger, clock: Clock, workers: Workers, tokens: Tokens) -> None:
+        self._ledger = ledger
+        self._clock = clock
+        self._workers = workers
+        self._tokens = tokens
+        self._claiming = threading.Lock()
+        self._awake_since = self._checked = clock()
+
+    def register(self, id: str, registration: Registration) -> None:
+        """Take a worker in, and take back what its previous process held."""
+        worker = self._workers.register(id, registration)
+        cause = f"Worker {worker.offer.name} was restarted."
+        for job in self._ledger.open():
+            if not job.holder or job.holder.worker != id or job.holder.session == worker.session:
+                continue
+            # A job on a Slurm node renews its own lease, and outlives the worker that sent it.
+            if not (worker.offer.slurm and job.status == "running"):
+                self._take_back(job, Ending(attempt=job.attempt, reason="crashed", cause=cause))
+
+    def leave(self, id: str, session: str, holding: list[str]) -> None:
+        """Give a stopping worker nothing more, and take back what never reached it."""
+        self._workers.leave(id, session)
+        with self._claiming:
+            for job in self._ledger.open():
+                if _undelivered(job, session, holding):
+                    self._take_back(job, Ending(attempt=job.attempt, reason="released"))
+
+    def claim(self, id: str, claim: Claim) -> list[Assignment]:
+        """Lease to a worker the oldest jobs that fit its free slots."""
+        # Compare-and-swap keeps a job from two workers. The lock keeps a slot from two jobs,
+        # when a claim that its worker gave up on is still being served beside the next.
+        with self._claiming:
+            worker = self._workers.hear(id, claim)
+            if worker.left:
+                return []
+            jobs = self._ledger.open()
+            given = [job for job in jobs if _undelivered(job, claim.session, claim.holding)]
+            waiting = [job for job in jobs if not job.holder and job.id not in claim.holding]
+            if waiting:
+                others = [other for other in self._workers.connected() if other.id != id]
+                given += self._place(waiting, worker, Floor([worker, *others], jobs, self._clock()))
+            return [assignment for job in given if (assignment := self._assign(job))]
+
+    def heartbeat(self, id: str, token: str, beat: Heartbeat) -> Job:
+        """Renew a lease. Raises Conflict when the attempt no longer has it."""
+
+        def renew(job: JobRecord) -> JobRecord:
+            return attempts.renewed(job, _holder(job, beat.attempt, token), beat, self._clock())
+
+        return self._ledger.change(id, renew).public()
+
+    def end(self, id: str, token: str, ending: Ending) -> Job:
+        def close(job: JobRecord) -> JobRecord:
+            _holder(job, ending.attempt, token)
+            return attempts.ended(job, ending, self._clock())
+
+        return self._ledger.change(id, close).public()
+
+    def expire(self) -> None:
+        """Take back the jobs whose holders have been silent for a whole lease."""
+        now, lease = self._clock(), self._workers.lease_ms
+        # While this server or its database was away, no holder could renew: all start afresh.
+        if now - self._checked > max(lease / 2, 3000):
+            self._awake_since = now
+        jobs = self._ledger.open()
+        self._checked = now
+        for job in jobs:
+            if job.holder and now - max(job.holder.renewed, self._awake_since) > lease:
+                cause = f"Worker {job.worker} stopped answering for {lease / 1000:g} s."
+                self._take_back(job, Ending(attempt=job.attempt, reason="crashed", cause=cause))
+
+    def _place(
+        self, waiting: list[JobRecord], worker: WorkerRecord, floor: Floor
+    ) -> list[JobRecord]:
+        placed = []
+        for job in waiting:
+            device = floor.device_for(job, worker.id)
+            if device and (claimed := self._take(job.id, worker, device.name)):
+                floor.add(claimed)
+                placed.append(claimed)
+        return placed
+
+    def _take(self, id: str, worker: WorkerRecord, device: str) -> JobRecord | None:
+        now = self._clock()
+        with suppress(NotFound):
+            job = self._ledger.change(id, lambda job: attempts.claimed(job, worker, device, now))
+            if job.holder and job.holder.session == worker.session:
+                return job
+        return None
+
+    def _assign(self, job: JobRecord) -> Assignment | None:
+        token, secret = self._tokens.issue(f"job {job.id}", "job", run=job.run)
+
+        def note(stored: JobRecord) -> JobRecord:
+            held = stored.holder and stored.attempt == job.attempt
+            return replace(stored, tokens=[*stored.tokens, token.id]) if held else stored
+
+        with suppress(NotFound):
+            stored = self._ledger.change(job.id, note)
+            if token.id in stored.tokens:
+                seconds = self._workers.lease_ms / 1000
+                lease = Lease(job=job.id, attempt=job.attempt, seconds=seconds, token=secret)
+                return Assignment(job=stored.public(), lease=lease)
+        self._tokens.revoke(token.id)
+        return None
+
+    def _take_back(self, seen: JobRecord, ending: Ending) -> None:
+        def close(job: JobRecord) -> JobRecord:
+            # A heartbeat that arrived since we looked has changed the holder, and saves the lease.
+            return attempts.ended(job, ending, self._clock()) if job.holder == seen.holder else job
+
+        with suppress(NotFound):
+            self._ledger.change(seen.id, close)
+
+
+def _undelivered(job: JobRecord, session: str, holding: list[str]) -> bool:
+    """Whether the reply that gave this job to the worker was lost."""
+    given = job.holder is not None and job.holder.session == session
+    return given and job.status == "queued" and job.id not in holding
+
+
+def _holder(job: JobRecord, attempt: int, token: str) -> Holder:
+    if job.holder is None or job.attempt != attempt or token not in job.tokens:
+        raise Conflict(f"Attempt {attempt} no longer holds job {job.id}.")
+    return job.holder

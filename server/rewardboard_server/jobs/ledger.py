@@ -1,0 +1,93 @@
+"""The one way in which a stored job changes, and what must follow when its status does."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from rewardboard.errors import NotFound
+from rewardboard_server.clock import Clock
+from rewardboard_server.jobs.bell import Bell
+from rewardboard_server.jobs.records import JOBS, OPEN, JobRecord
+from rewardboard_server.runs import Runs
+from rewardboard_server.store.base import Store, update
+from rewardboard_server.tokens import Tokens
+
+
+class Ledger:
+    """No transaction spans a job, its run and its tokens. So a change of status is stored as
+    unsettled and then carried over, and `settle_all` completes what a crash cut short.
+    """
+
+    def __init__(self, store: Store, clock: Clock, runs: Runs, tokens: Tokens) -> None:
+        self._store = store
+        self._clock = clock
+        self._runs = runs
+        self._tokens = tokens
+        self.bell = Bell()
+
+    def add(self, job: JobRecord) -> None:
+        self._store.insert(JOBS, job)
+        self.bell.ring()
+
+    def get(self, id: str) -> JobRecord:
+        return _found(self._store.get(JOBS, id), id)
+
+    def open(self) -> list[JobRecord]:
+        """Queued and running jobs, in the order of the queue."""
+        return self._store.find(JOBS, {"status": OPEN}, order=["position"])
+
+    def change(self, id: str, change: Callable[[JobRecord], JobRecord]) -> JobRecord:
+        """Apply `change` by compare-and-swap. It may run several times."""
+
+        def stamped(old: JobRecord) -> JobRecord:
+            new = change(old)
+            if new is old:
+                return old
+            if new.status != old.status or (old.holder and not new.holder):
+                new = replace(new, settled=False)
+            return new if new.public() == old.public() else replace(new, updated=self._clock())
+
+        return self._settle(_found(update(self._store, JOBS, id, stamped), id))
+
+    def remove(self, run: str) -> None:
+        for job in self._store.find(JOBS, {"run": run}):
+            self._revoke(job)
+        self._store.delete(JOBS, {"run": run})
+        self.bell.ring()
+
+    def settle_all(self) -> None:
+        for job in self._store.find(JOBS, {"settled": False}):
+            with suppress(NotFound):
+                self._settle(job)
+
+    def _settle(self, job: JobRecord) -> JobRecord:
+        while not job.settled:
+            if not job.holder:
+                self._revoke(job)
+            with suppress(NotFound):
+                self._tell_run(job)
+            tokens = job.tokens if job.holder else []
+            settled = replace(job, tokens=tokens, settled=True, revision=job.revision + 1)
+            if self._store.swap(JOBS, settled, {"revision": job.revision}):
+                if not job.holder:
+                    self.bell.ring()
+                return settled
+            # The job moved on meanwhile, and our older status may have reached the run last.
+            job = replace(self.get(job.id), settled=False)
+        return job
+
+    def _revoke(self, job: JobRecord) -> None:
+        for token in job.tokens:
+            self._tokens.revoke(token)
+
+    def _tell_run(self, job: JobRecord) -> None:
+        if self._runs.get(job.run).job != job.id:
+            self._runs.touch(job.run)
+            return
+        self._runs.set_status(job.run, job.status, job.error)
+
+
+def _found(job: JobRecord | None, id: str) -> JobRecord:
+    if job is None:
+        raise NotFound(f"There is no job {id!r}. Its run may have been deleted.")
+    return job

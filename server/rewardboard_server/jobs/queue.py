@@ -1,0 +1,152 @@
+"""The queue as people use it: submit a job, look at it, cancel it."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from rewardboard.errors import NotFound
+from rewardboard.wire import codec
+from rewardboard.wire.fields import new_id
+from rewardboard.wire.jobs import CommandRequest, Job, JobKind, JobStatus
+from rewardboard.wire.workers import WorkerInfo
+from rewardboard_server.clock import Clock
+from rewardboard_server.jobs import attempts, commands
+from rewardboard_server.jobs.leases import Leases
+from rewardboard_server.jobs.ledger import Ledger
+from rewardboard_server.jobs.placement import Floor
+from rewardboard_server.jobs.records import JOBS, JobRecord
+from rewardboard_server.jobs.workers import Workers
+from rewardboard_server.runs import Runs
+from rewardboard_server.store.base import Between, Store
+from rewardboard_server.tokens import Tokens
+
+
+class Jobs:
+    """When `RunInfo.job` names a job, that job's status is the run's."""
+
+    def __init__(
+        self, store: Store, clock: Clock, runs: Runs, workers: Workers, tokens: Tokens
+    ) -> None:
+        self._store = store
+        self._clock = clock
+        self._runs = runs
+        self._workers = workers
+        self._ledger = Ledger(store, clock, runs, tokens)
+        self._numbering = threading.Lock()
+        self._last_position = 0
+        self.leases = Leases(self._ledger, clock, workers, tokens)
+        self.bell = self._ledger.bell
+
+    def submit(
+        self,
+        kind: JobKind,
+        run: str,
+        title: str,
+        spec: dict[str, Any],
+        device: str,
+        wait_for_device: bool = False,
+        *,
+        id: str | None = None,
+        env: str | None = None,
+    ) -> Job:
+        """Queue a job. A worker may start it at once, so store first whatever it will read.
+
+        Give `id` when a record must name the job beforehand, and `env` to prefer the workers that
+        have that environment.
+        """
+        self._workers.check_device(device, wait_for_device)
+        self._runs.touch(run)
+        now = self._clock()
+        with self._numbering:
+            position = self._last_position = max(now * 1000, self._last_position + 1)
+        job = JobRecord(
+            id=id or new_id(),
+            kind=kind,
+            run=run,
+            title=title,
+            spec=spec,
+            device=device,
+            env=env,
+            position=position,
+            created=now,
+            updated=now,
+        )
+        running = self._store.find(JOBS, {"status": "running"})
+        job = replace(job, waiting=Floor(self._workers.connected(), running, now).why_waiting(job))
+        self._ledger.add(job)
+        return job.public()
+
+    def submit_command(self, request: CommandRequest) -> Job:
+        """Queue a command in a new run."""
+        run = commands.run_for(request, self._clock())
+        self._workers.check_device(request.device, request.wait_for_device)
+        if not request.wait_for_device:
+            self._workers.check_commands(request.device)
+        self._runs.create(run)
+        spec = codec.as_plain(commands.spec_for(request))
+        return self.submit("command", run.id, run.name, spec, request.device, True, id=run.job)
+
+    def get(self, id: str) -> Job:
+        return self._ledger.get(id).public()
+
+    def find(
+        self,
+        *,
+        run: str | None = None,
+        statuses: Sequence[JobStatus] = (),
+        ids: Sequence[str] = (),
+        limit: int | None = None,
+    ) -> list[Job]:
+        """Newest first."""
+        wanted = {"run": run, "status": list(statuses), "id": list(ids)}
+        where = {column: value for column, value in wanted.items() if value}
+        found = self._store.find(JOBS, where, order=["-position"], limit=limit)
+        return [job.public() for job in found]
+
+    def changed_since(self, ms: int) -> dict[str, int]:
+        changed = self._store.find(JOBS, {"updated": Between(low=ms)})
+        return {job.id: job.revision for job in changed}
+
+    def cancel(self, id: str) -> Job:
+        """A job that a worker holds is 'cancelling' until its processes are gone."""
+        return self._ledger.change(id, lambda job: attempts.cancelled(job, self._clock())).public()
+
+    def forget(self, run: str) -> None:
+        """Remove a run's jobs. A worker that holds one kills it at its next heartbeat."""
+        self._ledger.remove(run)
+
+    def workers(self) -> list[WorkerInfo]:
+        """The known workers, each with the jobs that it holds."""
+        jobs = self._ledger.open()
+        return [
+            WorkerInfo(
+                **vars(worker.offer),
+                id=worker.id,
+                connected=self._workers.is_connected(worker),
+                seen=worker.seen,
+                jobs=[
+                    job.public() for job in jobs if job.holder and job.holder.worker == worker.id
+                ],
+            )
+            for worker in self._workers.known()
+        ]
+
+    def tick(self) -> None:
+        """Recover abandoned jobs and refresh the reasons for waiting. Call it every second."""
+        self._ledger.settle_all()
+        self.leases.expire()
+        jobs = self._ledger.open()
+        waiting = [job for job in jobs if not job.holder]
+        if waiting:
+            floor = Floor(self._workers.connected(), jobs, self._clock())
+            for job in waiting:
+                if (reason := floor.why_waiting(job)) != job.waiting:
+                    self._explain(job.id, reason)
+
+    def _explain(self, id: str, reason: str | None) -> None:
+        with suppress(NotFound):
+            self._ledger.change(
+                id, lambda job: job if job.holder or job.over else replace(job, waiting=reason)
+            )

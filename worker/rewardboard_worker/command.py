@@ -1,0 +1,57 @@
+"""The handler of `command` jobs: someone's own program, tracked as `rewardboard exec` would."""
+
+import os
+import platform
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from rewardboard import tracking
+from rewardboard.errors import InvalidInput, RewardboardError
+from rewardboard.tap import tapped
+from rewardboard.tap.git import git_state
+from rewardboard.wire import codec
+from rewardboard.wire.jobs import CommandSpec
+from rewardboard_worker.context import JobContext, Stopped
+from rewardboard_worker.supervision import causes
+
+
+def handle(context: JobContext) -> dict[str, Any]:
+    spec = codec.convert(context.job.spec, CommandSpec)
+    folder = _folder(spec)
+    # The command gets its own SIGTERM. We stay, to pass on what it logs as it stops.
+    signal.signal(signal.SIGTERM, lambda *_: setattr(context, "stopping", True))
+    with tracking.attach(context.job.run) as run:
+        details = {"host": platform.node(), "folder": str(folder)}
+        git = git_state(spec.argv, folder)
+        run.update(device=context.placed, details={**details, "git": git} if git else details)
+        with tapped(run, os.environ, fixed=spec.fixed) as environment:
+            if context.stopping:
+                raise Stopped
+            try:
+                code = subprocess.call(spec.argv, cwd=folder, env=environment)
+            except OSError as error:
+                raise InvalidInput(
+                    f"Cannot run {spec.argv[0]!r} on {platform.node()}: {error.strerror}. "
+                    "Programs are looked up on the worker's PATH; a full path also works."
+                ) from None
+        run.update(details={"exit_status": code if code >= 0 else 128 - code})
+    if context.stopping:
+        raise Stopped
+    if code != 0:
+        raise RewardboardError(causes.of_exit(code, "The command"))
+    return {}
+
+
+def _folder(spec: CommandSpec) -> Path:
+    if spec.folder is None:
+        return Path.cwd()
+    if Path(spec.folder).is_dir():
+        return Path(spec.folder)
+    print(
+        f"rewardboard: there is no {spec.folder} here, so this runs in {Path.cwd()}.",
+        file=sys.stderr,
+    )
+    return Path.cwd()

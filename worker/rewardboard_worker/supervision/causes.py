@@ -1,0 +1,88 @@
+"""Why an attempt ended, in words that say what to do about it."""
+
+import re
+import signal
+import traceback
+
+from rewardboard.errors import RewardboardError
+from rewardboard.wire.workers import Ending, EndReason
+from rewardboard_worker.supervision.folder import AttemptFolder, Exit, Launch
+
+_LONGEST_CAUSE = 2000
+_NO_MEMORY = re.compile(r"out of memory|can't allocate memory|MemoryError|std::bad_alloc", re.I)
+_KILLED = re.compile(r"SIGKILL|status 137|EOFError")  # itself, under a shell, or an environment
+_MEMORY_ADVICE = "Use a smaller batch, buffer or number of environments, or fewer --slots."
+
+_STOPPERS: dict[str, tuple[EndReason, str]] = {
+    "worker": ("released", "Worker {} was stopped."),
+    "orphaned": ("crashed", "Worker {} was killed."),
+    "signal": ("interrupted", "The job was sent SIGTERM."),
+}
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # torch raises RuntimeError for the CPU's memory, and a subclass of it for a GPU's.
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError) and _NO_MEMORY.search(str(error)) is not None
+    )
+
+
+def of_error(error: BaseException, placed: str) -> str:
+    if isinstance(error, RewardboardError):
+        return _shortened(str(error))
+    summary = _shortened("".join(traceback.format_exception_only(error)).strip())
+    if is_out_of_memory(error):
+        where = placed if "CUDA" in summary else "the host"
+        return f"Out of memory on {where} ({summary.rstrip('.')}). {_MEMORY_ADVICE}"
+    frames = traceback.extract_tb(error.__traceback__)
+    where = f" (raised at {frames[-1].filename}:{frames[-1].lineno})" if frames else ""
+    return f"{summary}{where}. The traceback is in the run's console."
+
+
+def of_exit(code: int, what: str) -> str:
+    if code >= 0:
+        return f"{what} exited with status {code}."
+    try:
+        return f"{what} was killed by {signal.Signals(-code).name}."
+    except ValueError:  # real-time signals have no names
+        return f"{what} was killed by signal {-code}."
+
+
+def ending_of(folder: AttemptFolder, launch: Launch) -> Ending:
+    """Weigh the job's own report, if it lived to make one, against what its keeper saw."""
+    report, exit = folder.read(Ending), folder.read(Exit)
+    if report and report.reason == "finished":
+        return report
+    reason, cause = _explain(report, exit, launch.job.worker)
+    if launch.job.kind == "command" and reason == "failed":
+        cause = _with_last_words(cause, folder)
+    return Ending(attempt=launch.lease.attempt, reason=reason, cause=cause)
+
+
+def _explain(report: Ending | None, exit: Exit | None, worker: str | None) -> tuple[EndReason, str]:
+    if exit is None:
+        return "crashed", f"The job's processes on {worker} were killed, or its machine went down."
+    if exit.stopped_by:
+        reason, cause = _STOPPERS[exit.stopped_by]
+        return reason, cause.format(worker)
+    if exit.code == -signal.SIGTERM or (report and report.reason == "interrupted"):
+        return _STOPPERS["signal"]
+    cause = (report and report.cause) or of_exit(exit.code, "The job's process")
+    # The kernel's count is for the whole machine, so the job must also show the marks of a kill.
+    if exit.out_of_memory and _KILLED.search(cause):
+        return "failed", f"Out of memory: the kernel killed the job. {_MEMORY_ADVICE}"
+    return "failed" if report else "crashed", cause
+
+
+def _with_last_words(cause: str, folder: AttemptFolder) -> str:
+    with folder.console.open("rb") as console:
+        console.seek(max(0, folder.console.stat().st_size - _LONGEST_CAUSE))
+        lines = console.read().decode(errors="replace").strip().splitlines()
+    lines = [line.strip() for line in lines if line != f"error: {cause}"]
+    if complaint := next((line for line in lines[-5:] if _NO_MEMORY.search(line)), None):
+        return f"Out of memory. {cause} It printed: {complaint}"
+    return f"{cause} Its last line was: {lines[-1]}" if lines else cause
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_CAUSE else f"{text[:_LONGEST_CAUSE]}…"

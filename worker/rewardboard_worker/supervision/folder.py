@@ -1,0 +1,103 @@
+"""The files through which the processes of one attempt tell each other things."""
+
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import msgspec
+
+from rewardboard.home import Home
+from rewardboard.wire import codec
+from rewardboard.wire.jobs import Job, Progress
+from rewardboard.wire.workers import Ending, Lease
+
+R = TypeVar("R", "Launch", "Exit", Ending, Progress)
+
+Stopper = Literal["worker", "orphaned", "signal"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conditions:
+    """What is the same for every job of a worker."""
+
+    url: str
+    plugins: list[str] = field(default_factory=list)
+    threads: int = 1
+    grace: float
+    """Seconds from SIGTERM to SIGKILL."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    job: Job
+    lease: Lease
+    conditions: Conditions
+    placed: str
+    visible: str
+    """The job's CUDA_VISIBLE_DEVICES: one GPU, or nothing."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exit:
+    """Written by the keeper, once no process of the job is left."""
+
+    code: int
+    """The exit status of the job's process, or minus the signal that ended it."""
+    stopped_by: Stopper | None = None
+    out_of_memory: bool = False
+
+
+@dataclass(frozen=True)
+class AttemptFolder:
+    path: Path
+
+    @classmethod
+    def create(cls, parent: Path, launch: Launch) -> "AttemptFolder":
+        folder = cls(parent / f"{launch.job.id}-{launch.lease.attempt}")
+        folder.remove()
+        folder.path.mkdir(mode=0o700, parents=True)  # the launch record holds a token
+        folder.workdir.mkdir()
+        folder.console.touch()
+        folder.write(launch)
+        return folder
+
+    @property
+    def home(self) -> Home:
+        """The job's REWARDBOARD_HOME, so that its journals are apart from everyone else's."""
+        return Home(self.path)
+
+    @property
+    def workdir(self) -> Path:
+        return self.path / "work"
+
+    @property
+    def console(self) -> Path:
+        """A file and not a pipe, so that the job can still print and save if the worker dies."""
+        return self.path / "console.log"
+
+    @property
+    def keeper_lock(self) -> Path:
+        return self.path / "keeper.lock"
+
+    def write(self, record: R) -> None:
+        """Replace the record of this type. A reader sees all of the old one or all of the new."""
+        draft = self.path / f"{os.getpid()}.draft"
+        draft.write_bytes(codec.dumps(record))
+        draft.replace(self._file(type(record)))
+
+    def read(self, kind: type[R]) -> R | None:
+        try:
+            return codec.loads(self._file(kind).read_bytes(), kind)
+        except (FileNotFoundError, msgspec.DecodeError):  # a power cut can leave an empty file
+            return None
+
+    def launch(self) -> Launch:
+        return codec.loads(self._file(Launch).read_bytes(), Launch)
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def _file(self, kind: type) -> Path:
+        return self.path / f"{kind.__name__.lower()}.json"

@@ -1,0 +1,68 @@
+"""A process that loads the learning libraries once, and forks a keeper for each job.
+
+It must never touch CUDA, not even through `is_available()`: its forks could not use a GPU after
+that. For the same reason it imports no plugin. It ends when the worker's socket closes.
+"""
+
+import gc
+import importlib
+import os
+import signal
+import socket
+import sys
+import traceback
+from pathlib import Path
+
+from rewardboard_worker.supervision.folder import AttemptFolder
+from rewardboard_worker.supervision.keeper import keep
+from rewardboard_worker.supervision.process import HANDLERS
+
+REQUEST_BYTES = 4096
+
+# torch imports _dynamo when the first optimiser is made, which takes a second or two.
+_MODULES = (
+    "torch",
+    "torch._dynamo",
+    "stable_baselines3",
+    "sb3_contrib",
+    "av",
+    "rewardboard_worker.checkpoints.sb3.building",
+)
+
+
+def serve(requests: socket.socket) -> None:
+    """A request is an attempt folder's path, padded with NULs, and the keeper's socket."""
+    _preload()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel then reaps the keepers
+    while True:
+        path, descriptors, _, _ = socket.recv_fds(requests, REQUEST_BYTES, 1, socket.MSG_WAITALL)
+        if not path:
+            return
+        with socket.socket(fileno=descriptors[0]) as channel:
+            if os.fork() == 0:
+                requests.close()
+                try:
+                    keep(AttemptFolder(Path(os.fsdecode(path.rstrip(b"\0")))), channel)
+                except BaseException:  # noqa: BLE001 - a fork must never return to this loop
+                    traceback.print_exc()
+                os._exit(0)
+
+
+def _preload() -> None:
+    from rewardboard_worker.environments import known_ids, prepare_headless
+
+    gc.disable()
+    prepare_headless()
+    known_ids()
+    for module in (*_MODULES, *(handler.partition(":")[0] for handler in HANDLERS.values())):
+        try:
+            importlib.import_module(module)
+        except Exception as error:  # noqa: BLE001 - a job that needs it will fail, and show why
+            print(f"Could not preload {module}: {error!r}", file=sys.stderr)
+    gc.freeze()  # or each fork's first collection would copy most of this memory
+    gc.enable()
+
+
+if __name__ == "__main__":
+    serve(socket.socket(fileno=int(sys.argv[1])))
+    os._exit(0)  # unloading torch takes a second, for nothing

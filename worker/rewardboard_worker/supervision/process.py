@@ -1,0 +1,169 @@
+"""A job's own process: its surroundings, its device, its plugins, and then its handler."""
+
+import atexit
+import faulthandler
+import os
+import pkgutil
+import signal
+import sys
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from rewardboard.errors import RewardboardError, Unavailable
+from rewardboard.wire.jobs import JobKind, Progress
+from rewardboard.wire.workers import Ending
+from rewardboard_worker import plugins
+from rewardboard_worker.supervision import causes
+from rewardboard_worker.supervision.folder import AttemptFolder, Launch
+
+if TYPE_CHECKING:
+    from rewardboard_worker.context import Handler
+
+HANDLERS: dict[JobKind, str] = {
+    "train": "rewardboard_worker.training.job:handle",
+    "evaluate": "rewardboard_worker.evaluation.job:evaluate",
+    "record": "rewardboard_worker.evaluation.job:record",
+    "inspect": "rewardboard_worker.checkpoints.job:inspect",
+    "convert": "rewardboard_worker.checkpoints.job:convert",
+    "command": "rewardboard_worker.command:handle",
+}
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+_PROGRESS_SECONDS = 0.2
+_EXIT_SECONDS = 15
+
+
+def run(folder: AttemptFolder) -> NoReturn:
+    """Carry out the job, leave an `Ending` in the folder, and exit."""
+    pid, code = os.getpid(), 1
+    try:
+        launch = folder.launch()
+        _enter(folder, launch)
+        ending = _attempt(folder, launch)
+        if os.getpid() == pid:  # not a child that the handler forked and that fell through
+            folder.write(ending)
+            signal.alarm(_EXIT_SECONDS)  # an exit hook may wait for a child that never ends
+            atexit._run_exitfuncs()
+        code = 0 if ending.reason == "finished" else 1
+    except BaseException:  # noqa: BLE001 - the stack below is the keeper's, and must not resume
+        traceback.print_exc()
+    finally:
+        with suppress(OSError, ValueError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(code)
+
+
+def _enter(folder: AttemptFolder, launch: Launch) -> None:
+    with folder.console.open("ab") as console:
+        os.dup2(console.fileno(), 1)
+        os.dup2(console.fileno(), 2)
+    faulthandler.enable()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.environ.update(
+        dict.fromkeys(THREAD_VARIABLES, str(launch.conditions.threads)),
+        CUDA_VISIBLE_DEVICES=launch.visible,
+        REWARDBOARD_URL=launch.conditions.url,
+        REWARDBOARD_TOKEN=launch.lease.token,
+        REWARDBOARD_RUN=launch.job.run,
+        REWARDBOARD_HOME=str(folder.home.path),
+    )
+    # When memory runs out, the kernel should take a job rather than the worker or the server.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("500")
+
+
+def _attempt(folder: AttemptFolder, launch: Launch) -> Ending:
+    from rewardboard_worker.context import Stopped
+
+    attempt = launch.lease.attempt
+    try:
+        return Ending(attempt=attempt, reason="finished", result=_handle(folder, launch))
+    except Stopped:
+        return Ending(attempt=attempt, reason="interrupted")
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - any of them is the job's cause
+        if isinstance(error, RewardboardError) and error.__cause__ is None:
+            print(f"error: {error}", file=sys.stderr)
+        else:
+            traceback.print_exc()
+        return Ending(attempt=attempt, reason="failed", cause=causes.of_error(error, launch.placed))
+
+
+def _handle(folder: AttemptFolder, launch: Launch) -> dict[str, Any]:
+    from rewardboard.api import Api
+    from rewardboard_worker.context import JobContext
+
+    if launch.job.kind != "command":
+        _prepare_libraries(folder, launch)
+    handler: Handler = pkgutil.resolve_name(HANDLERS[launch.job.kind])
+    context = JobContext(
+        job=launch.job,
+        device="cuda:0" if launch.visible else "cpu",
+        placed=launch.placed,
+        api=Api(),
+        workdir=folder.workdir,
+        progress=_ProgressFile(folder),
+    )
+    if launch.job.kind == "train":
+        signal.signal(signal.SIGTERM, lambda *_: setattr(context, "stopping", True))
+    return handler(context)
+
+
+def _prepare_libraries(folder: AttemptFolder, launch: Launch) -> None:
+    preloaded = "torch" in sys.modules
+    from rewardboard_worker.environments import prepare_headless
+
+    prepare_headless()
+    import numpy as np
+    import torch
+
+    torch.set_num_threads(launch.conditions.threads)
+    # Every fork starts with the forkserver's generators.
+    np.random.seed()
+    torch.default_generator.seed()
+    if launch.visible and (problem := _gpu_problem(launch.visible)):
+        if preloaded:
+            # CUDA fails in a fork if some import started it in the parent. A new process will tell.
+            print(f"CUDA did not start in a fork ({problem}). Trying afresh.", file=sys.stderr)
+            os.execv(sys.executable, [sys.executable, "-m", __name__, folder.path])
+        raise Unavailable(
+            f"The job was given {launch.placed}, but torch {torch.__version__} cannot use it: "
+            f"{problem}. Check the driver and torch's build on the worker, or ask for the CPU."
+        )
+    plugins.load(launch.conditions.plugins)
+
+
+def _gpu_problem(visible: str) -> str | None:
+    """Stable-Baselines3 would fall back to the CPU in silence, so the GPU is tried beforehand."""
+    import torch
+
+    try:
+        torch.zeros(1, device="cuda:0")
+    except (AssertionError, RuntimeError) as error:  # a CPU build raises the first
+        if causes.is_out_of_memory(error):
+            raise
+        return str(error).strip().partition("\n")[0].rstrip(".")
+    uuid = getattr(torch.cuda.get_device_properties(0), "uuid", None)
+    if uuid is not None and visible.startswith("GPU-") and f"GPU-{uuid}" != visible:
+        return f"it sees GPU-{uuid} instead of {visible}"
+    return None
+
+
+class _ProgressFile:
+    def __init__(self, folder: AttemptFolder) -> None:
+        self._folder = folder
+        self._due = 0.0
+
+    def __call__(self, done: int, total: int) -> None:
+        now = time.monotonic()
+        if now >= self._due or done >= total:
+            self._due = now + _PROGRESS_SECONDS
+            with suppress(OSError):  # a full disk is for the job's real work to find
+                self._folder.write(Progress(done=int(done), total=int(total)))
+
+
+if __name__ == "__main__":
+    run(AttemptFolder(Path(sys.argv[1])))

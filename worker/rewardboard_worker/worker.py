@@ -1,0 +1,135 @@
+"""A worker's main loop: register, ask for jobs, give each a thread, and stop in good order."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from rewardboard.connection import Address, Connection
+from rewardboard.errors import (
+    Conflict,
+    Forbidden,
+    InvalidInput,
+    NotFound,
+    RewardboardError,
+    Unauthorized,
+)
+from rewardboard.wire.fields import new_id
+from rewardboard.wire.workers import Assignment, Claim, Ending, Offer, Registration
+from rewardboard_worker.backend import Backend, Task
+
+log = logging.getLogger(__name__)
+
+# The server cannot shut down while it holds a claim, so this is also the most we delay that.
+CLAIM_SECONDS = 1.0
+RETRY_SECONDS = 0.5
+REQUEST_SECONDS = 15.0
+FAREWELL_SECONDS = 3.0
+
+
+class Worker:
+    def __init__(
+        self, id: str, offer: Offer, environments: list[str], backend: Backend, address: Address
+    ) -> None:
+        self._route = f"workers/{id}"
+        self._registration = Registration(session=new_id(), offer=offer, environments=environments)
+        self._backend = backend
+        self._address = address
+        self._connection: Connection | None = None
+        self._tasks: dict[str, tuple[Task, threading.Thread]] = {}
+
+    def serve(self) -> None:
+        """Take jobs until interrupted. A server that is away is waited for; a refusal is raised."""
+        complaint = None
+        while True:
+            try:
+                self._take_jobs(self._connection or self._register())
+            except (Conflict, Forbidden, InvalidInput, Unauthorized):
+                raise
+            except RewardboardError as error:
+                if isinstance(error, NotFound):  # the server has forgotten us
+                    self._connection = None
+                if complaint is None:
+                    log.warning("%s Waiting for it.", error)
+                complaint = error
+                time.sleep(RETRY_SECONDS)
+            else:
+                if complaint is not None:
+                    log.info("The server answers again.")
+                complaint = None
+
+    def stop(self) -> None:
+        """Stop every job and give it back to the queue. Returns when their processes are gone."""
+        if self._connection is not None:
+            # First, or the server would offer us the jobs that we are about to give back.
+            brief = Connection(
+                self._connection.url, self._connection.token, timeout=FAREWELL_SECONDS
+            )
+            with suppress(RewardboardError):
+                brief.post(f"{self._route}/departure", self._claim(wait=0))
+        running = list(self._tasks.values())
+        if running:
+            log.info("Stopping %d job(s). Trainings save first; Ctrl-C again kills.", len(running))
+        for task, _ in running:
+            task.stop()
+        for _, thread in running:
+            if thread.is_alive():
+                thread.join()
+
+    def hurry(self) -> None:
+        for task, _ in list(self._tasks.values()):
+            task.stop(at_once=True)
+
+    def _register(self) -> Connection:
+        connection = self._address.connect(timeout=REQUEST_SECONDS)
+        connection.get("me", dict)  # recovery makes one try, so wait until the server is there
+        if not self._tasks:
+            # Before registering, which takes back whatever our predecessor has not reported.
+            self._backend.recover(connection.url)
+        offer = replace(self._registration.offer, devices=self._backend.devices())
+        connection.put(self._route, replace(self._registration, offer=offer))
+        devices = ", ".join(f"{device.name} ×{device.slots}" for device in offer.devices)
+        log.info("Worker %s takes jobs from %s on %s.", offer.name, connection.url, devices)
+        self._connection = connection
+        return connection
+
+    def _take_jobs(self, connection: Connection) -> None:
+        claim = self._claim(wait=CLAIM_SECONDS)
+        for assignment in connection.post(f"{self._route}/claims", claim, list[Assignment]):
+            try:
+                self._start(assignment, connection.url)
+            except (OSError, Forbidden) as error:
+                self._fail(assignment, connection.url, error)
+
+    def _claim(self, wait: float) -> Claim:
+        return Claim(
+            session=self._registration.session,
+            devices=self._backend.devices(),
+            holding=list(self._tasks),
+            wait=wait,
+        )
+
+    def _start(self, assignment: Assignment, url: str) -> None:
+        # The server knows this too, but what runs on this machine is decided on this machine.
+        if assignment.job.kind == "command" and not self._registration.offer.allow_commands:
+            raise Forbidden("it was started without --allow-commands")
+        task = self._backend.prepare(assignment, url)
+        thread = threading.Thread(target=self._run, args=(task, assignment, url), daemon=True)
+        self._tasks[assignment.job.id] = task, thread
+        thread.start()
+
+    def _run(self, task: Task, assignment: Assignment, url: str) -> None:
+        try:
+            task.run()
+        except Exception as error:
+            log.exception("Lost track of job %s.", assignment.job.id)
+            self._fail(assignment, url, error)
+        finally:
+            del self._tasks[assignment.job.id]
+
+    def _fail(self, assignment: Assignment, url: str, error: Exception) -> None:
+        cause = f"Worker {self._registration.offer.name} could not run the job: {error}."
+        ending = Ending(attempt=assignment.lease.attempt, reason="crashed", cause=cause)
+        with suppress(RewardboardError):  # then the lease runs out, to the same effect
+            Connection(url, assignment.lease.token).post(f"jobs/{assignment.job.id}/ending", ending)
