@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import importlib.metadata
-import importlib.util
 import posixpath
 import re
 from collections.abc import Iterable
@@ -48,9 +47,8 @@ class Assets:
     @cached_property
     def plotly_source(self) -> bytes:
         """Plotly.js from the `plotly` package, which is slow to import and otherwise not needed."""
-        spec = importlib.util.find_spec("plotly")
-        assert spec and spec.origin
-        return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes()
+        package = importlib.metadata.distribution("plotly")
+        return Path(str(package.locate_file("plotly/package_data/plotly.min.js"))).read_bytes()
 
 
 @cache

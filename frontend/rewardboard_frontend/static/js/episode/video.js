@@ -65,7 +65,7 @@ class EpisodeVideo extends Component {
   #time() {
     const { clip } = this;
     const step = Math.min(this.playhead.step, clip.length - 1);
-    return (Math.min(Math.ceil(step * framesPerStep(clip)), clip.frames - 1) + 0.5) / clip.fps;
+    return (Math.min(Math.floor(step * framesPerStep(clip)), clip.frames - 1) + 0.5) / clip.fps;
   }
 
   #seek() {
@@ -98,7 +98,7 @@ class EpisodeVideo extends Component {
     this.#video.requestVideoFrameCallback((_now, { mediaTime }) => {
       const { clip, playhead } = this;
       if (this.#leads && playhead.playing && !this.#video.seeking) {
-        playhead.advance(Math.floor(Math.round(mediaTime * clip.fps) / framesPerStep(clip)));
+        playhead.advance(Math.round(mediaTime * clip.fps) / framesPerStep(clip));
       }
       if (this.isConnected) this.#followFrames();
     });

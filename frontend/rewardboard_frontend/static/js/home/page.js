@@ -7,7 +7,7 @@ import { icon } from "../lib/icons.js";
 import { pageUrl, projectUrl } from "../lib/links.js";
 import { LiveView } from "../lib/live-view.js";
 import { canWrite } from "../lib/session.js";
-import { timeAgo } from "../lib/widgets.js";
+import { notice, timeAgo } from "../lib/widgets.js";
 import "../project/run-table.js";
 import "../start/welcome.js";
 
@@ -33,7 +33,15 @@ class Home extends LiveView {
 
   /** @param {Project[]} projects */
   view(projects) {
-    if (!projects.length) return h("rb-welcome", { class: "stack" });
+    const welcome = h("rb-welcome", { class: "stack" });
+    if (!projects.length) return welcome;
+    // A half-filled form, or the report of the import that has just ended, must not vanish.
+    if (this.querySelector("rb-welcome[data-used]")) {
+      return [
+        notice("info", "Your first run is in. ", h("a", { href: pageUrl("") }, "Show the runs")),
+        welcome,
+      ];
+    }
     /** @type {(tab: string, label: string) => HTMLElement} */
     const add = (tab, label) =>
       h("a", { class: "button", href: pageUrl("new", { tab }) }, icon("upload"), label);

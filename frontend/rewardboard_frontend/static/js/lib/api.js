@@ -29,8 +29,8 @@ export const post = (path, body, signal) => send("POST", apiUrl(path), body, sig
 /** @type {(path: string, body: unknown) => Promise<any>} */
 export const patch = (path, body) => send("PATCH", apiUrl(path), body);
 
-/** @type {(path: string) => Promise<any>} */
-export const remove = (path) => send("DELETE", apiUrl(path));
+/** @type {(path: string, query?: import("./links.js").Query) => Promise<any>} */
+export const remove = (path, query) => send("DELETE", apiUrl(path, query));
 
 /**
  * Post a form with files. Unlike fetch, XMLHttpRequest reports how much has been sent.

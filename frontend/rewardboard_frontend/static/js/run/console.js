@@ -2,9 +2,9 @@ import { get } from "../lib/api.js";
 import { live } from "../lib/changes.js";
 import { Component } from "../lib/component.js";
 import { find, h, render } from "../lib/dom.js";
-import { integer } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { saveFile } from "../lib/save.js";
+import { attempt } from "../lib/toast.js";
 import { card, emptyState, errorState, loadingState } from "../lib/widgets.js";
 
 const MOST_LINES = 5000;
@@ -16,12 +16,9 @@ const onScreen = (line) => line.replace(ESCAPES, "").split("\r").findLast(Boolea
 
 /** A run's console output. It follows new lines for as long as it is scrolled to the end. */
 class RunConsole extends Component {
-  /** @type {string[]} */
-  #received = [];
   /** @type {string[]} The latest complete lines. */
   #lines = [];
   #unfinished = "";
-  #dropped = 0;
   /** @type {string | undefined} */
   #cursor;
 
@@ -46,17 +43,15 @@ class RunConsole extends Component {
       );
       this.#cursor = cursor;
       if (!text) return this.#draw(run);
-      this.#received.push(text);
       const lines = (this.#unfinished + text).split("\n");
       this.#unfinished = lines.pop() ?? "";
-      this.#lines = this.#lines.concat(lines.map(onScreen));
-      this.#dropped += this.#lines.splice(0, this.#lines.length - MOST_LINES).length;
+      this.#lines = this.#lines.concat(lines.map(onScreen)).slice(-MOST_LINES);
     }
   }
 
   /** @param {string} run */
   #draw(run) {
-    if (!this.#received.length) {
+    if (!this.#lines.length && !this.#unfinished) {
       const hint = [
         "Jobs record it, and so do scripts started with ",
         h("code", null, "rewardboard exec"),
@@ -66,11 +61,9 @@ class RunConsole extends Component {
     }
     const before = this.querySelector("pre");
     const following = !before || before.scrollTop + before.clientHeight >= before.scrollHeight - 8;
-    const onclick = () => saveFile(`${run}-console.txt`, new Blob(this.#received));
+    const onclick = () => attempt(() => download(run));
     const actions = [
-      this.#dropped > 0 &&
-        h("small", null, `${integer(this.#dropped)} earlier lines are in the download`),
-      h("button", { class: "button small", onclick }, icon("download"), "Download"),
+      h("button", { class: "button small", onclick }, icon("download"), "Download all"),
     ];
     const text = [...this.#lines, onScreen(this.#unfinished)].join("\n");
     const attributes = {
@@ -79,10 +72,21 @@ class RunConsole extends Component {
       role: "group",
       "aria-label": "Console output",
     };
-    render(this, card("Console", actions, h("pre", attributes, text)));
+    render(this, card("Latest output", actions, h("pre", attributes, text)));
     const output = find(this, "pre", HTMLElement);
     if (following) output.scrollTop = output.scrollHeight;
   }
+}
+
+/** @param {string} run */
+async function download(run) {
+  const parts = [];
+  let page = { text: "", cursor: "0" };
+  do {
+    page = await get(`runs/${run}/console`, { after: page.cursor });
+    parts.push(page.text);
+  } while (page.text);
+  saveFile(`${run}-console.txt`, new Blob(parts));
 }
 
 customElements.define("rb-console", RunConsole);

@@ -11,6 +11,8 @@ import { card, emptyState, numberCell, table, timeAgo } from "../lib/widgets.js"
 /** @param {RunState} state */
 export function downloadLinks({ run, files }) {
   const hasPoints = run.keys.length > 0;
+  // A reward for every step would bury the other rows of the table. Scripts may mean something else by the name.
+  const perStep = run.source === "worker" && run.keys.includes("reward");
   /** @type {(path: string, name: string, hint: string) => HTMLElement} */
   const link = (path, name, hint) =>
     h(
@@ -21,7 +23,13 @@ export function downloadLinks({ run, files }) {
     );
   return [
     hasPoints &&
-      link("progress.csv", "progress.csv", "A row for each step, a column for each series"),
+      link(
+        `progress.csv${perStep ? "?without=reward" : ""}`,
+        "progress.csv",
+        "Metrics by step, a column for each",
+      ),
+    perStep &&
+      link("points.csv?keys=reward", "Rewards as CSV", "The reward at every training step"),
     hasPoints && link("points.csv", "Points as CSV", "Every point, unsampled"),
     hasPoints && link("points.parquet", "Points as Parquet", "The same, smaller and typed"),
     files.some(({ kind }) => kind === "video") &&

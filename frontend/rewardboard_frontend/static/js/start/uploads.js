@@ -29,7 +29,7 @@ export function checkpointUpload() {
     folders: true,
     onFiles,
   });
-  return h("div", { class: "stack" }, zone, options, status);
+  return h("div", { class: "stack" }, options, zone, status);
 }
 
 /** Each log file or zip is imported by itself, and gets its own report. */
@@ -61,7 +61,7 @@ export function logImport() {
     }
   }
   const zone = dropZone({ label: "Drop a log file or a zipped folder", folders: false, onFiles });
-  return h("div", { class: "stack" }, zone, options, reports);
+  return h("div", { class: "stack" }, options, zone, reports);
 }
 
 /** @param {...HTMLElement} fields */

@@ -7,8 +7,8 @@ import { checkpointUpload, logImport } from "./uploads.js";
 
 const SCRIPT = `import rewardboard as rb
 
-with rb.init(project="pendulum", config={"lr": 3e-4, "seed": 0}) as run:
-    run.log({"episode/return": -812.0, "loss": 0.3}, step=200)`;
+with rb.init("pendulum", config={"lr": 3e-4}) as run:
+    run.log({"episode/return": -812.0}, step=200)`;
 
 /** @param {...import("../lib/dom.js").Child} text */
 export const explanation = (...text) => h("p", { class: "muted" }, ...text);

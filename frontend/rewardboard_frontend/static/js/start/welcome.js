@@ -22,9 +22,10 @@ const TRAIN = {
   ],
 };
 
-/** What a server with no runs shows. */
+/** What a server with no runs shows. It is marked `data-used` once a form has been touched. */
 class Welcome extends Component {
   connected() {
+    this.oninput = this.ondrop = () => this.toggleAttribute("data-used", true);
     const cards = [TRAIN, ...Object.values(WAYS)].map(({ title, view }) =>
       card(title, null, h("div", { class: "stack padded" }, view())),
     );

@@ -1,18 +1,18 @@
 /** Disk use by project and by run, largest first. */
 
-import { get } from "../lib/api.js";
+import { get, remove } from "../lib/api.js";
+import { formDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { bytes, plural } from "../lib/format.js";
 import { projectUrl, runUrl } from "../lib/links.js";
 import { LiveView } from "../lib/live-view.js";
-import { card, emptyState, meter, table } from "../lib/widgets.js";
+import { canWrite } from "../lib/session.js";
+import { actionsCell, card, emptyState, meter, table } from "../lib/widgets.js";
 
-/** @typedef {{project: string, bytes: number, runs: {id: string, name: string, bytes: number}[]}} Usage */
+/** @typedef {{id: string, name: string, bytes: number}} RunUsage */
+/** @typedef {{project: string, bytes: number, runs: RunUsage[]}} Usage */
 
 const MOST_RUNS = 20;
-
-/** @type {(a: {bytes: number}, b: {bytes: number}) => number} */
-const largestFirst = (a, b) => b.bytes - a.bytes;
 
 /** @extends {LiveView<Usage[]>} */
 class StorageUse extends LiveView {
@@ -39,42 +39,59 @@ class StorageUse extends LiveView {
       h(
         "p",
         { class: "muted" },
-        `${bytes(total)} in ${plural(projects.length, "project")}. Deleting a run frees its share.`,
+        `${bytes(total)} in ${plural(projects.length, "project")}. A file that several runs hold is stored once, but counted for each.`,
       ),
-      projects.toSorted(largestFirst).map(projectCard),
+      projects.map((usage) => projectCard(usage, this.refresh)),
     ];
   }
 }
 
-/** @param {Usage} usage */
-function projectCard({ project, bytes: total, runs }) {
-  const sorted = runs.toSorted(largestFirst);
-  const rest = sorted.slice(MOST_RUNS);
-  /** @type {(name: import("../lib/dom.js").Child, size: number) => HTMLElement} */
-  const row = (name, size) =>
-    h(
-      "tr",
-      null,
-      h("td", { class: "wrap" }, name),
-      h("td", { class: "share" }, meter(size / (total || 1), bytes(size))),
+/** @type {(usage: Usage, refresh: () => Promise<void>) => HTMLElement} */
+function projectCard({ project, bytes: total, runs }, refresh) {
+  /** @param {number} size */
+  const share = (size) => h("td", { class: "share" }, meter(size / (total || 1), bytes(size)));
+  const rows = runs
+    .slice(0, MOST_RUNS)
+    .map((run) =>
+      h(
+        "tr",
+        { "data-key": run.id },
+        h("td", { class: "wrap" }, h("a", { href: runUrl(run.id) }, run.name)),
+        share(run.bytes),
+        actionsCell(canWrite && deleteButton(run, refresh)),
+      ),
     );
+  const rest = runs.slice(MOST_RUNS);
+  if (rest.length) {
+    const size = rest.reduce((sum, run) => sum + run.bytes, 0);
+    rows.push(
+      h("tr", null, h("td", null, plural(rest.length, "smaller run")), share(size), h("td")),
+    );
+  }
   return card(
     h("a", { href: projectUrl(project) }, project),
     h("span", { class: "muted" }, `${bytes(total)} in ${plural(runs.length, "run")}`),
-    table(
-      `Runs of ${project}`,
-      ["Run", "Size"],
-      [
-        sorted
-          .slice(0, MOST_RUNS)
-          .map((run) => row(h("a", { href: runUrl(run.id) }, run.name), run.bytes)),
-        rest.length > 0 &&
-          row(
-            plural(rest.length, "smaller run"),
-            rest.reduce((sum, run) => sum + run.bytes, 0),
-          ),
-      ],
-    ),
+    table(`Runs of ${project}`, ["Run", "Size", "_Actions"], rows),
+  );
+}
+
+/** @type {(run: RunUsage, refresh: () => Promise<void>) => HTMLElement} */
+function deleteButton(run, refresh) {
+  const onclick = () =>
+    formDialog({
+      title: `Delete ${run.name} for good?`,
+      fields: h(
+        "p",
+        null,
+        `Its curves, checkpoints and videos (${bytes(run.bytes)}) go at once. This cannot be undone.`,
+      ),
+      submit: "Delete for good",
+      onSubmit: () => remove(`runs/${run.id}`, { permanent: true }).then(refresh),
+    });
+  return h(
+    "button",
+    { class: "button small quiet", "aria-label": `Delete ${run.name}`, onclick },
+    "Delete",
   );
 }
 
