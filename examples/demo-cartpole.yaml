@@ -1,6 +1,6 @@
 # Demo: PPO on CartPole at two learning rates, three seeds each.
-name: ppo
-project: cartpole
+name: cartpole-ppo
+project: demo
 env: CartPole-v1
 algorithm: ppo
 steps: 40960

@@ -1,6 +1,6 @@
 # Demo: a small SAC learns to swing the pendulum up.
 name: pendulum-sac
-project: pendulum
+project: demo
 env: Pendulum-v1
 algorithm: sac
 steps: 8000

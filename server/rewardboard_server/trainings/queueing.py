@@ -1,7 +1,6 @@
 """Queue the runs of a config, each with the job that trains it."""
 
 import hashlib
-from collections.abc import Callable
 from typing import Any
 
 import yaml
@@ -12,6 +11,7 @@ from rewardboard.wire.fields import new_id
 from rewardboard.wire.jobs import Job
 from rewardboard.wire.runs import RunInfo
 from rewardboard.wire.training import Example, Plan, PlannedRun, Training, TrainingRequest
+from rewardboard_server.clock import Clock
 from rewardboard_server.jobs import Jobs, Workers
 from rewardboard_server.runs import Runs
 from rewardboard_server.trainings import config, planning
@@ -25,7 +25,7 @@ SOURCE = "worker"
 
 
 class Trainings:
-    def __init__(self, runs: Runs, jobs: Jobs, workers: Workers, clock: Callable[[], int]) -> None:
+    def __init__(self, runs: Runs, jobs: Jobs, workers: Workers, clock: Clock) -> None:
         self._runs = runs
         self._jobs = jobs
         self._workers = workers

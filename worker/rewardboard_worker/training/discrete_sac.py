@@ -29,12 +29,14 @@ from torch import Tensor, nn
 
 from rewardboard_worker.training.masks import MASK, observes_mask
 
-ENTROPY_SHARE = 0.5
+ENTROPY_SHARE = 0.7
 """The default target, as a share of a uniform policy's entropy. The paper's 0.98 leaves a policy
 all but random."""
 
 MOST_ENTROPY_SHARE = 0.98
 FIRST_ENT_COEF = 0.1
+ENT_COEF_RATE = 3e-3
+"""The coefficient has to find the scale of the rewards, which a network's rate is too slow for."""
 
 
 class _Network(nn.Module):
@@ -126,8 +128,8 @@ def _extractor_for(space: spaces.Space[Any]) -> type[BaseFeaturesExtractor]:
 class DiscreteSAC(OffPolicyAlgorithm):
     """Takes SAC's arguments, without those for gSDE and action noise.
 
-    `target_entropy` is in nats. 'auto' is half of log(number of legal actions), state by state,
-    and a number is capped just below that logarithm, which no policy can exceed.
+    `target_entropy` is in nats. 'auto' is a share of log(number of legal actions), state by
+    state, and a number is capped just below that logarithm, which no policy can exceed.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
@@ -170,7 +172,7 @@ class DiscreteSAC(OffPolicyAlgorithm):
         first = str(self.ent_coef).removeprefix("auto").lstrip("_") or FIRST_ENT_COEF
         self.log_ent_coef = torch.tensor([float(first)], device=self.device).log()
         self.log_ent_coef.requires_grad_(learned)
-        self.ent_coef_optimizer = torch.optim.Adam([self.log_ent_coef], lr=self.lr_schedule(1))
+        self.ent_coef_optimizer = torch.optim.Adam([self.log_ent_coef], lr=ENT_COEF_RATE)
 
     def _sample_action(
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
@@ -185,8 +187,7 @@ class DiscreteSAC(OffPolicyAlgorithm):
     def train(self, gradient_steps: int, batch_size: int = 256) -> None:
         assert self.replay_buffer is not None
         self.policy.set_training_mode(True)
-        optimizers = [self.policy.actor.optimizer, self.critic.optimizer, self.ent_coef_optimizer]
-        self._update_learning_rate(optimizers)
+        self._update_learning_rate([self.policy.actor.optimizer, self.critic.optimizer])
         history = []
         for _ in range(gradient_steps):
             batch = self.replay_buffer.sample(batch_size, env=self._vec_normalize_env)
@@ -202,9 +203,12 @@ class DiscreteSAC(OffPolicyAlgorithm):
     def _update(self, batch: Any) -> dict[str, float]:
         policy, ent_coef = self.policy, self.log_ent_coef.detach().exp()
         with torch.no_grad():
-            probs, log_probs, _ = policy.distribution(batch.next_observations)
+            probs, log_probs, legal = policy.distribution(batch.next_observations)
             next_q = policy.outputs(policy.critic_target, batch.next_observations).amin(dim=0)
             next_value = (probs * (next_q - ent_coef * log_probs)).sum(dim=1, keepdim=True)
+            # Only entropy beyond the target is rewarded. Otherwise the bonus pays the agent to
+            # keep away from the end of the episode, and to stay where many actions are legal.
+            next_value -= ent_coef * self._target_entropy(legal).unsqueeze(1)
             discounts = self.gamma if batch.discounts is None else batch.discounts
             target = batch.rewards + (1 - batch.dones) * discounts * next_value
 

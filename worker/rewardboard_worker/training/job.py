@@ -19,7 +19,7 @@ from rewardboard.wire import codec
 from rewardboard.wire.training import TrainingSpec
 from rewardboard_worker import environments
 from rewardboard_worker.context import JobContext
-from rewardboard_worker.evaluation.playing import _versions as library_versions
+from rewardboard_worker.evaluation import library_versions
 from rewardboard_worker.training import checks, models, resuming, vectors
 from rewardboard_worker.training.milestones import Milestones
 from rewardboard_worker.training.progress import ProgressReport

@@ -12,6 +12,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from rewardboard.errors import RewardboardError
 from rewardboard.run import Run
+from rewardboard.wire.evaluations import Outcome
 from rewardboard.wire.files import Checkpoint
 from rewardboard.wire.runs import EVAL_RETURN
 from rewardboard.wire.training import TrainingSpec
@@ -49,7 +50,8 @@ class Milestones(BaseCallback):
         """Save and evaluate the trained model. Returns the job's result."""
         self._save()
         if self._spec.evaluation and not self._was_evaluated():
-            self._evaluate()
+            for warning in self._evaluate().warnings:
+                self._run.warn(warning)
         return {"checkpoint": self._checkpoint, "steps": self.model.num_timesteps}
 
     def _on_rollout_start(self) -> None:
@@ -107,7 +109,7 @@ class Milestones(BaseCallback):
             traceback.print_exc()
             self._run.warn(f"An evaluation during training failed: {error}")
 
-    def _evaluate(self) -> None:
+    def _evaluate(self) -> Outcome:
         assert self._spec.evaluation
         assert self._checkpoint
         context, step = self._context, self.model.num_timesteps
@@ -131,8 +133,7 @@ class Milestones(BaseCallback):
         )
         self._run.log({EVAL_RETURN: mean}, step)
         print(f"Evaluation at step {step:,}: {mean:,.2f} ± {std:,.2f} in {len(episodes)} episodes")
-        for warning in outcome.warnings:
-            self._run.warn(warning)
+        return outcome
 
     def _yield_to_stop(self, done: int, total: int) -> None:
         if self._context.stopping:

@@ -2,11 +2,12 @@
 
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecNormalize
 
-from rewardboard.errors import InvalidInput
+from rewardboard.errors import InvalidInput, RewardboardError
 from rewardboard.wire.training import Normalization, TrainingSpec
 from rewardboard_worker import environments
 from rewardboard_worker.environments.scoring import Env
@@ -19,12 +20,31 @@ def build(spec: TrainingSpec) -> VecEnv:
     makers = [partial(_one, spec)] * spec.n_envs
     envs: VecEnv
     if spec.subprocesses and spec.n_envs > 1:
-        envs = SubprocVecEnv(list(makers), start_method="fork")
+        envs = _Subprocesses(list(makers), start_method="fork")
     else:
         envs = DummyVecEnv(list(makers))
     if spec.normalize is None:
         return envs
     return _normalized(envs, spec.normalize, spec.hyperparameters.get("gamma", 0.99))
+
+
+class _Subprocesses(SubprocVecEnv):
+    def step_wait(self) -> Any:
+        try:
+            return super().step_wait()
+        except (EOFError, ConnectionError):
+            raise RewardboardError(
+                "An environment's process ended. Its error, if it had one, is in the run's console."
+            ) from None
+
+    def close(self) -> None:
+        if not self.waiting and all(process.is_alive() for process in self.processes):
+            super().close()
+            return
+        # The library would wait for ever, for answers that it has already taken.
+        for process in self.processes:
+            process.kill()
+            process.join()
 
 
 def _one(spec: TrainingSpec) -> Env:

@@ -1,0 +1,70 @@
+"""What logging every step's reward costs PPO on CartPole, against bare Stable-Baselines3.
+
+Two models with one seed do the same work. They take turns, a rollout at a time, so that a change in
+the machine's speed falls on both. The time is this process's CPU time, delivery included.
+"""
+
+import os
+import statistics
+import time
+from pathlib import Path
+from unittest import mock
+
+import gymnasium
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.logger import Logger
+
+import rewardboard as rb
+from benchmarks.report import Row
+from rewardboard import local
+from rewardboard.integrations.sb3 import Recorder
+
+ROLLOUT = 2048
+TURNS = 12
+MOST_OVERHEAD = 0.03
+
+
+def measure(workdir: Path) -> list[Row]:
+    torch.set_num_threads(1)
+    settings = {name: value for name, value in os.environ.items() if "REWARDBOARD" not in name}
+    settings["REWARDBOARD_HOME"] = str(workdir / "home")
+    with mock.patch.dict(os.environ, settings, clear=True), local.connected() as connection:
+        with rb.init("benchmark") as run:
+            bare, tracked = _Trainee(None), _Trainee(run)
+            for turn in range(TURNS):
+                for trainee in (bare, tracked) if turn % 2 else (tracked, bare):
+                    trainee.take_turn()
+        points = len(rb.Api.over(connection).series(run.id, "reward"))
+    if points != TURNS * ROLLOUT:
+        raise RuntimeError(f"{points:,} of {TURNS * ROLLOUT:,} rewards arrived.")
+    ratio = statistics.median(a / b for a, b in zip(tracked.times, bare.times, strict=True))
+    peer = statistics.median(bare.times) / ROLLOUT * 1e6
+    return [
+        Row(
+            "PPO on CartPole, every reward logged",
+            peer * ratio,
+            "µs a step",
+            "bare Stable-Baselines3",
+            peer,
+            f"at most {1 + MOST_OVERHEAD}×",
+            ratio <= 1 + MOST_OVERHEAD,
+        )
+    ]
+
+
+class _Trainee:
+    def __init__(self, run: rb.Run | None) -> None:
+        self.times: list[float] = []
+        self._run = run
+        self._recorder = run and Recorder(run)
+        self._model = PPO("MlpPolicy", gymnasium.make("CartPole-v1"), seed=0, device="cpu")
+        self._model.set_logger(Logger(None, []))
+
+    def take_turn(self) -> None:
+        self._model.set_random_seed(len(self.times))
+        began = time.process_time()
+        self._model.learn(ROLLOUT, self._recorder, reset_num_timesteps=False)
+        if self._run:
+            self._run.flush()
+        self.times.append(time.process_time() - began)

@@ -1,0 +1,65 @@
+"""Environments for the training tests. Importing this registers them, so it serves as a plugin."""
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class Lives(gymnasium.Env):
+    """Three lives of two steps each, and a reward of 10 at every step."""
+
+    observation_space = spaces.Box(0, 6, (1,), np.float32)
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, crash_after=None, reward=10.0):
+        self.crash_after, self.reward, self.total = crash_after, reward, 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return np.zeros(1, np.float32), {"lives": 3}
+
+    def step(self, action):
+        if self.total == self.crash_after:
+            raise RuntimeError("the simulator fell over")
+        self.steps, self.total = self.steps + 1, self.total + 1
+        info = {"lives": 3 - self.steps // 2}
+        return np.full(1, self.steps, np.float32), float(self.reward), self.steps == 6, False, info
+
+
+class Choice(gymnasium.Env):
+    """Five steps, each with a few legal actions. An illegal one raises. `fault` breaks a rule."""
+
+    def __init__(self, observations=3, actions=8, mask_in="observation", fault=None):
+        self.size, self.mask_in, self.fault = observations, mask_in, fault
+        self.action_space = spaces.Discrete(actions)
+        self.observation_space = spaces.Box(0, 1, (observations,), np.float32)
+        self.mask_size = actions + (fault == "long_mask")
+        if mask_in == "observation":
+            mask = spaces.Box(0, 1, (self.mask_size,), np.float32)
+            self.observation_space = spaces.Dict(obs=self.observation_space, action_mask=mask)
+        if mask_in == "method":
+            self.action_masks = lambda: self.mask > 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        assert self.mask[action], f"illegal action {action}"
+        self.steps += 1
+        return self.observe(), 1.0, self.steps == 5, False, {}
+
+    def observe(self):
+        self.mask = np.zeros(self.mask_size, np.float32)
+        if self.steps < (4 if self.fault == "stuck" else 5):
+            self.mask[self.np_random.choice(self.action_space.n, 2, replace=False)] = 1
+        seen = self.np_random.random(self.size + (self.fault == "long_obs"), np.float32)
+        if self.mask_in != "observation" or self.fault == "bare":
+            return seen
+        return {"obs": seen, "action_mask": self.mask}
+
+
+gymnasium.register("training/Lives-v0", entry_point=f"{__name__}:Lives")
+gymnasium.register("training/Choice-v0", entry_point=f"{__name__}:Choice")
