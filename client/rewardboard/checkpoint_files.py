@@ -158,8 +158,11 @@ def _rllib(path: Path) -> _Candidates:
         yield "params.json", folder / "params.json"
     if root.name.startswith("checkpoint"):
         yield "params.json", root.parent / "params.json"
+    connectors = "env_runner/env_to_module_connector"
     for name, original in (
-        ("connectors.pkl", "env_runner/env_to_module_connector/state.pkl"),
+        ("connectors.pkl", f"{connectors}/class_and_ctor_args.pkl"),
+        ("connectors_state.pkl", f"{connectors}/state.pkl"),
+        ("filter_state.pkl", f"{connectors}/MeanStdFilter/state.pkl"),
         ("env_runner.pkl", "env_runner/state.pkl"),
     ):
         yield name, path.with_name(name)

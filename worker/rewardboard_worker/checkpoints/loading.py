@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rewardboard.checkpoint_files import side_files
-from rewardboard.errors import InvalidInput
+from rewardboard.errors import InvalidInput, RewardboardError
+from rewardboard_worker import environments
 from rewardboard_worker.checkpoints import formats
 from rewardboard_worker.checkpoints.agent import Agent
 from rewardboard_worker.checkpoints.choices import Choices, flag
@@ -13,8 +14,6 @@ from rewardboard_worker.checkpoints.reading.isolation import isolated
 from rewardboard_worker.checkpoints.reading.source import Source, locate
 from rewardboard_worker.checkpoints.reading.spaces import describe
 from rewardboard_worker.checkpoints.saved import Need, Saved
-
-_ENV = Need("the id of its environment, which it does not record. Give it with --env")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +37,7 @@ def inspect(path: str | Path, *, env: str | None = None) -> Inspection:
     """What a checkpoint holds. `env` is its environment, where that is known from elsewhere."""
     file = locate(Path(path))
     saved = _read(file)
+    named = (saved.env and saved.env.id) or env
     spaces = [saved.observation_space, saved.action_space]
     observes, acts = (None if space is None else describe(space) for space in spaces)
     return Inspection(
@@ -46,13 +46,13 @@ def inspect(path: str | Path, *, env: str | None = None) -> Inspection:
         version=saved.version,
         algorithm=saved.algorithm,
         devices=saved.devices,
-        env=(saved.env and saved.env.id) or env,
+        env=named,
         observation_space=observes,
         action_space=acts,
         steps=saved.step,
         layers=saved.layers(),
-        side_files=sorted(side.name for side in side_files(file).values()),
-        needs=[need.what for need in _needs(saved, env)],
+        side_files=sorted({side.name for side in side_files(file).values()}),
+        needs=_absent(named) + [need.what for need in _needs(saved, env)],
     )
 
 
@@ -70,7 +70,8 @@ def load(
     choices = Choices(options or {}, device)
     file = locate(Path(path))
     saved = _read(file)
-    if unmet := [need.what for need in _needs(saved, env) if not choices.has(need.option or "")]:
+    unmet = [need.what for need in _needs(saved, env) if not any(map(choices.has, need.options))]
+    if unmet:
         raise InvalidInput(f"{file.name} needs {'. It also needs '.join(unmet)}.")
     choices.settle_env(saved.env, env)
     policy = saved.policy(choices)
@@ -92,5 +93,14 @@ def _read(file: Path) -> Saved:
     return isolated(lambda: formats.read(Source(file)), file)
 
 
+def _absent(env: str | None) -> list[str]:
+    if env:
+        try:
+            environments.nearest_version(env)
+        except RewardboardError as error:
+            return [f"its environment, {env}. {str(error).rstrip('.')}"]
+    return []
+
+
 def _needs(saved: Saved, env: str | None) -> list[Need]:
-    return ([] if env or (saved.env and saved.env.id) else [_ENV]) + saved.needs()
+    return ([] if env or (saved.env and saved.env.id) else saved.need_of_env()) + saved.needs()

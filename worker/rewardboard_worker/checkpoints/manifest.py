@@ -14,3 +14,5 @@ class Manifest:
     algorithm: str
     env: EnvSpec
     normalization: Statistics | None = None
+    normalization_file: bool = False
+    """Whether the statistics are in a vecnormalize.pkl instead, as the client's callback has it."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from rewardboard.errors import InvalidInput
 from rewardboard_worker.checkpoints.agent import Array, Decision, Observations, Policy
@@ -19,13 +20,29 @@ def oriented(batch: Array, shape: tuple[int, ...] | None) -> Array:
     return first if first.shape[1:] == shape else last if last.shape[1:] == shape else batch
 
 
+def flattened(batch: Any, space: spaces.Space[Any]) -> Array:
+    """One vector a row: discrete values one-hot, and a Dict's parts in the order of their keys."""
+    if isinstance(space, spaces.Dict):
+        return np.concatenate([flattened(batch[key], space[key]) for key in sorted(space)], axis=1)
+    if isinstance(space, (spaces.Discrete, spaces.MultiDiscrete)):
+        return np.array([spaces.flatten(space, row) for row in batch], np.float32)
+    return np.reshape(batch, (len(batch), -1))
+
+
+def blank(space: Any) -> Any:
+    """A batch of one observation of zeros, to try a network on."""
+    if isinstance(space, spaces.Dict):
+        return {key: blank(part) for key, part in space.items()}
+    return np.zeros((1, *(space.shape or ())), space.dtype) + getattr(space, "start", 0)
+
+
 @dataclass(frozen=True)
 class Scaling:
     """`(x - mean) / std`, clipped to ±`clip`."""
 
     mean: Array
     std: Array
-    clip: float = np.inf
+    clip: Array | float = np.inf
 
     def __call__(self, batch: Array) -> Array:
         scaled = (oriented(batch, self.mean.shape) - self.mean) / self.std

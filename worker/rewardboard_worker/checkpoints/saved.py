@@ -25,8 +25,8 @@ class Need(NamedTuple):
 
     what: str
     """Completes 'It needs ...', and says how to supply it."""
-    option: str | None = None
-    """The option that settles it, if one does."""
+    options: tuple[str, ...] = ()
+    """The options that settle it: any one will do."""
 
 
 @dataclass(kw_only=True)
@@ -48,6 +48,10 @@ class Saved(ABC):
     def needs(self) -> list[Need]:
         """What it needs besides an environment."""
         return []
+
+    def need_of_env(self) -> list[Need]:
+        """What to ask for when no environment is known."""
+        return [Need("the id of its environment, which it does not record. Give it with --env")]
 
     def layers(self) -> dict[str, tuple[int, ...]]:
         return {name: array.shape for name, array in self.weights.items()}

@@ -45,7 +45,7 @@ class Statistics:
         has = _attributes(vec_normalize)
         if "clip_obs" not in has:
             raise InvalidInput("its vecnormalize.pkl does not hold a VecNormalize")
-        running = has["obs_rms"] if has.get("norm_obs", True) else None
+        running: Any = has["obs_rms"] if has.get("norm_obs", True) else None
         is_dict = isinstance(running, dict)
         keys = (has.get("norm_obs_keys") or running) if is_dict else ()
         return cls(

@@ -2,23 +2,48 @@
 
 from collections.abc import Callable
 
-from rewardboard.errors import InvalidInput
-from rewardboard_worker.checkpoints.formats import sb3
+from rewardboard import limits
+from rewardboard.errors import InvalidInput, LimitExceeded
+from rewardboard_worker.checkpoints.formats import (
+    cleanrl,
+    mlagents,
+    mushroom,
+    onnx,
+    rllib,
+    sb3,
+    state_dict,
+    vel,
+)
 from rewardboard_worker.checkpoints.reading.source import Source
 from rewardboard_worker.checkpoints.saved import Saved
 
 # The first to know a file takes it, so the most general comes last.
 READERS: list[Callable[[Source], Saved | None]] = [
     sb3.read,
+    mushroom.read,
+    onnx.read,
+    cleanrl.read,
+    rllib.read,
+    vel.read,
+    mlagents.read,
+    state_dict.read,
 ]
 
 
 def read(source: Source) -> Saved:
     for reader in READERS:
         if saved := reader(source):
+            _check_size(saved, source)
             saved.devices = source.reader.devices
             return saved
     raise InvalidInput(_why_unknown(source))
+
+
+def _check_size(saved: Saved, source: Source) -> None:
+    """Layers may share or repeat a few bytes, but each becomes a tensor of its own."""
+    size = sum(array.nbytes for array in saved.weights.values())
+    if size > (limit := limits.GIB + 8 * source.path.stat().st_size):
+        raise LimitExceeded(f"its weights would take {size:,} bytes; the limit is {limit:,}")
 
 
 def _why_unknown(source: Source) -> str:

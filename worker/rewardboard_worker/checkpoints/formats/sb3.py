@@ -46,9 +46,11 @@ _POLICIES = {
     "rewardboard_worker.training.discrete_sac": ("DiscreteSAC", ("DiscreteSACPolicy",)),
 }
 EXTRACTORS = ("FlattenExtractor", "NatureCNN", "CombinedExtractor")
-_ACTIVATIONS = frozenset(
-    ["CELU", "ELU", "GELU", "Hardshrink", "Hardsigmoid", "Hardswish", "Hardtanh", "Identity", "LeakyReLU", "LogSigmoid", "Mish", "PReLU", "ReLU", "ReLU6", "RReLU", "SELU", "Sigmoid", "SiLU", "Softplus", "Softshrink", "Softsign", "Tanh", "Tanhshrink"]
-)
+_ACTIVATIONS = (
+    "CELU", "ELU", "GELU", "Hardshrink", "Hardsigmoid", "Hardswish", "Hardtanh", "Identity",
+    "LeakyReLU", "LogSigmoid", "Mish", "PReLU", "ReLU", "ReLU6", "RReLU", "SELU", "Sigmoid", "SiLU",
+    "Softplus", "Softshrink", "Softsign", "Tanh", "Tanhshrink",
+)  # fmt: skip
 # Raw observations beyond this saturate a network that was trained on normalised ones.
 _LARGE = 100
 
@@ -81,9 +83,9 @@ class SavedModel(Saved):
         if self.normalizes and self.statistics is None:
             needs.append(
                 Need(
-                    "vecnormalize.pkl: its config.yml says that observations were normalised, and "
+                    "vecnormalize.pkl: its settings say that observations were normalised, and "
                     "without those statistics the score means nothing. Put the file beside it",
-                    "normalize",
+                    ("normalize",),
                 )
             )
         return needs
@@ -209,9 +211,10 @@ def manifest_beside(source: Source) -> manifest.Manifest | None:
 def _add_side_files(saved: SavedModel, source: Source) -> None:
     if own := manifest_beside(source):
         saved.env, saved.algorithm, saved.statistics = own.env, own.algorithm, own.normalization
-        saved.normalizes = own.normalization is not None
-        return
-    if settings := zoo.settings_beside(source):
+        saved.normalizes = own.normalization is not None or own.normalization_file
+        if not own.normalization_file:
+            return
+    elif settings := zoo.settings_beside(source):
         saved.env, saved.normalizes = settings.env, settings.normalizes
         if settings.algorithm and settings.algorithm != (saved.algorithm or "").lower():
             saved.algorithm = settings.algorithm.upper()

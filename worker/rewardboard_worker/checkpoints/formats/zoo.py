@@ -46,9 +46,9 @@ def _normalizes(setting: Any) -> bool:
 
 def _stack(config: dict[str, Any]) -> int:
     frames = int(config.get("frame_stack") or 1)
-    wrappers = config.get("vec_env_wrapper") or []
+    wrappers: Any = config.get("vec_env_wrapper") or []
     for wrapper in wrappers if isinstance(wrappers, list) else [wrappers]:
-        for path, kwargs in wrapper.items() if isinstance(wrapper, dict) else [(wrapper, {})]:
+        for path, kwargs in (wrapper if isinstance(wrapper, dict) else {wrapper: {}}).items():
             name = path.rpartition(".")[2]
             if name == "VecFrameStack":
                 frames *= int(kwargs["n_stack"])

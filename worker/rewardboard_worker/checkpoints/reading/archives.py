@@ -10,14 +10,22 @@ from rewardboard import limits
 from rewardboard.errors import InvalidInput, LimitExceeded
 
 MEMBERS = 100_000
-# Weights hardly compress, so a large member that does is not weights.
-_LARGE_MEMBER = 64 * limits.MIB
+# Weights hardly compress, so anything large that does is not weights.
+_LARGE = 256 * limits.MIB
 _EXPANSION = 100
 _ESCAPES = re.compile(r"^([/\\]|[A-Za-z]:)|(^|[/\\])\.\.([/\\]|$)")
 
 
 def is_zip(head: bytes) -> bool:
     return head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+
+def _check_expansion(what: str, size: int, packed: int) -> None:
+    if size > max(_LARGE, _EXPANSION * packed):
+        raise LimitExceeded(
+            f"{what} would unpack from {packed:,} bytes to {size:,}; "
+            f"the limit is {_EXPANSION} times the packed size"
+        )
 
 
 class Archive:
@@ -37,7 +45,11 @@ class Archive:
                 f"it would unpack to {size / limits.GIB:.1f} GiB; "
                 f"the limit is {limits.UNPACKED_BYTES // limits.GIB} GiB"
             )
+        _check_expansion("it", size, sum(member.compress_size for member in members))
         for member in members:
+            _check_expansion(
+                f"its member {member.filename!r}", member.file_size, member.compress_size
+            )
             if _ESCAPES.search(member.filename):
                 raise InvalidInput(f"its member {member.filename!r} has a path outside its folder")
         self.names = dict.fromkeys(member.filename for member in members if not member.is_dir())
@@ -51,11 +63,6 @@ class Archive:
         if name not in self.names:
             raise InvalidInput(f"its member {name!r} is missing")
         member = self.zip.getinfo(name)
-        if member.file_size > max(_LARGE_MEMBER, _EXPANSION * member.compress_size):
-            raise LimitExceeded(
-                f"its member {name!r} would unpack from {member.compress_size:,} bytes to "
-                f"{member.file_size:,}; the limit is {_EXPANSION} times its packed size"
-            )
         try:
             with self.zip.open(member) as stream:
                 return stream.read(member.file_size + 1)

@@ -11,6 +11,7 @@ from rewardboard_worker.checkpoints.reading.pickles import Record
 Space = spaces.Space[Any]
 
 _DEPTH = 8
+_LISTED = 12
 
 
 def space_of(record: Any, depth: int = 0) -> Space:
@@ -45,4 +46,6 @@ def describe(space: Space) -> str:
         return "{" + ", ".join(f"{key}: {describe(part)}" for key, part in space.items()) + "}"
     if isinstance(space, spaces.Box):
         return f"Box{space.shape} {space.dtype}"
+    if isinstance(space, spaces.MultiDiscrete) and space.nvec.size > _LISTED:
+        return f"MultiDiscrete{space.shape} of up to {space.nvec.max()}"
     return str(space)

@@ -68,7 +68,7 @@ def _untagged(loader: _Loader, tag: str, node: yaml.Node) -> Any:
     return node.value or tag.rpartition(":")[2]
 
 
-_Loader.add_multi_constructor("", _untagged)  # type: ignore[no-untyped-call]
+_Loader.add_multi_constructor("", _untagged)
 
 
 def read_yaml(data: bytes) -> dict[str, Any]:

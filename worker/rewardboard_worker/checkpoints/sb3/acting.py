@@ -233,7 +233,7 @@ def _explore(
     if sampler.deterministic:
         return mean, None
     std = _numpy(actor.action_dist.get_std(actor.log_std))
-    fresh = range(len(mean)) if matrices is None else np.flatnonzero(starts)
+    fresh = range(len(mean)) if matrices is None else np.flatnonzero(starts).tolist()
     matrices = np.zeros((len(mean), *std.shape), std.dtype) if matrices is None else matrices.copy()
     for row in fresh:
         matrices[row] = std * sampler.rngs[row].standard_normal(std.shape)

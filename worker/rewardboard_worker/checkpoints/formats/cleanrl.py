@@ -1,0 +1,105 @@
+"""CleanRL: a state dict named <script>.cleanrl_model, whose script fixes the architecture."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rewardboard.checkpoint_files import env_of
+from rewardboard.errors import InvalidInput
+from rewardboard.wire.environments import EnvSpec
+from rewardboard_worker.checkpoints.agent import Array
+from rewardboard_worker.checkpoints.choices import Choices
+from rewardboard_worker.checkpoints.formats.state_dict import StateDict, weights_in
+from rewardboard_worker.checkpoints.networks import heads, layers
+from rewardboard_worker.checkpoints.networks.layers import Step
+from rewardboard_worker.checkpoints.observing import Scaling
+from rewardboard_worker.checkpoints.reading.source import Source
+from rewardboard_worker.checkpoints.reading.spaces import Space
+from rewardboard_worker.checkpoints.reading.values import find
+from rewardboard_worker.checkpoints.saved import Need, Weights, text_of
+
+# --exp-name renames the file, so a script is known by a weight that only its kind has.
+_SCRIPTS = {
+    "actor_logstd": "ppo_continuous_action",
+    "fc_logstd.weight": "sac_continuous_action",
+    "fc_mu.weight": "ddpg_continuous_action",
+    "atoms": "c51",
+    "actor.weight": "ppo_atari",
+    "actor.0.weight": "ppo",
+    "network.0.weight": "dqn",
+}
+_EVALUATION_EPSILON = 0.05
+
+
+@dataclass(kw_only=True)
+class CleanRlModel(StateDict):
+    script: str | None
+    atoms: Array | None
+
+    def open_questions(self, steps: list[Step]) -> list[Need]:
+        return [] if self.script else super().open_questions(steps)
+
+    def network(self, choices: Choices, plugin: str | None) -> list[Step]:
+        if choices.given("normalize", ["none"]):
+            self.scalings = []
+        elif self.scalings:
+            choices.assume("Observations are normalised with the .norm_stats.npz beside it.")
+        elif self.script == "ppo_continuous_action":
+            choices.warnings.append(
+                "CleanRL's ppo_continuous_action normalises observations in training but does not "
+                "save the statistics. It is played without them, so this score is not the agent's."
+            )
+        return super().network(choices, plugin)
+
+    def activation(self, choices: Choices, steps: list[Step]) -> str | None:
+        if self.script is None:
+            return super().activation(choices, steps)
+        is_tanh = self.script in ("ppo", "ppo_continuous_action") and not layers.convolutions(steps)
+        usual = "tanh" if is_tanh else "relu"
+        reason = f"as in CleanRL's {self.script}.py"
+        return choices.choose("activation", layers.ACTIVATIONS, usual, reason)
+
+    def head(self, choices: Choices, space: Space, plugin: str | None) -> heads.Head:
+        if self.atoms is not None:
+            return heads.distributional(space, self.atoms, _EVALUATION_EPSILON)
+        if self.script == "dqn":
+            return heads.q_values(space, _EVALUATION_EPSILON)
+        if self.script in ("ppo", "ppo_atari"):
+            return heads.logits(space)
+        return super().head(choices, space, plugin)
+
+    def std_of(self, outputs: Array) -> Array:
+        return np.asarray(np.exp(-5 + 3.5 * (np.tanh(outputs) + 1)))
+
+
+def read(source: Source) -> CleanRlModel | None:
+    if source.path.suffix != ".cleanrl_model":
+        return None
+    content = source.content
+    if content is None and b"params" in source.head:
+        raise InvalidInput("it is from one of CleanRL's JAX scripts, which are not supported")
+    # DDPG and TD3 save (actor, critics...), and C51 saves its weights beside its arguments.
+    actor = content[0] if isinstance(content, (tuple, list)) else find(content, "model_weights")
+    if not (weights := weights_in(actor or content)):
+        return None
+    script = next((name for key, name in _SCRIPTS.items() if key in weights), None)
+    saved = CleanRlModel(
+        library="CleanRL",
+        algorithm=source.path.stem,
+        weights=_without(weights, "atoms"),
+        script=script,
+        atoms=weights.get("atoms"),
+    )
+    if env := text_of(find(content, "args", "env_id")):
+        saved.env = EnvSpec(id=env)
+    elif env := env_of(source.path):
+        saved.env = EnvSpec(id=env)
+        saved.notes.append(f"It was trained on {env}, going by the name of its run folder.")
+    if path := source.beside.get(f"{source.path.name}.norm_stats.npz"):
+        with np.load(path, allow_pickle=False) as stats:
+            saved.scalings = [Scaling(stats["obs_mean"], np.sqrt(stats["obs_var"] + 1e-8), 10.0)]
+    return saved
+
+
+def _without(weights: Weights, name: str) -> Weights:
+    return {key: array for key, array in weights.items() if key != name}

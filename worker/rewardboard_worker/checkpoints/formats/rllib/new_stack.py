@@ -1,0 +1,138 @@
+"""RLlib's new API stack: an RLModule's module_state.pkl, with its constructor's arguments."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rewardboard_worker.checkpoints.choices import Choices
+from rewardboard_worker.checkpoints.formats.rllib import common
+from rewardboard_worker.checkpoints.networks import layers
+from rewardboard_worker.checkpoints.networks.layers import Step, UnknownArchitecture
+from rewardboard_worker.checkpoints.reading.pickles import Record, class_of
+from rewardboard_worker.checkpoints.reading.source import Source
+from rewardboard_worker.checkpoints.reading.spaces import space_of
+from rewardboard_worker.checkpoints.reading.values import fields, find, plain
+from rewardboard_worker.checkpoints.saved import Need, arrays_in, count_of
+
+_ENCODERS = ("encoder.actor_encoder.", "encoder.encoder.", "pi_encoder.", "encoder.", "_encoder.")
+_HEADS = ("pi.", "af.", "_pi_head.")
+_NOT_ACTING = r"^(vf|qf|_?target|encoder\.critic_encoder|_old)|log_std_clip_param|epsilon"
+# The connectors that only batch and convert, or whose work is done here.
+_CONNECTORS = (
+    "AddObservationsFromEpisodesToBatch",
+    "AddStatesFromEpisodesToBatch",
+    "AddTimeDimToBatchAndZeroPad",
+    "AgentToModuleMapping",
+    "BatchIndividualItems",
+    "FlattenObservations",
+    "MeanStdFilter",
+    "NumpyToTensor",
+)
+
+
+@dataclass(kw_only=True)
+class RlModule(common.RllibPolicy):
+    def structure(self) -> list[Step]:
+        if self.network_name:
+            raise UnknownArchitecture("it is a custom RLModule")
+        if (self.model.get("num_atoms") or 1) > 1:
+            raise UnknownArchitecture("it is a distributional DQN")
+        parts = common.Parts(self.weights)
+        encoder, head = (self._prefix(names) for names in (_ENCODERS, _HEADS))
+        lstm = parts.take(f"{encoder}lstm.")
+        steps = self._encoder(parts.layers(f"{encoder}{'tokenizer.' if lstm else ''}net."))
+        activation = self.model.get(
+            "head_fcnet_activation", self.model.get("post_fcnet_activation")
+        )
+        last = layers.activated(parts.layers(f"{head}net."), activation or "relu")
+        last = self.with_free_log_std(layers.chained(last), parts.take(f"{head}log_std").get(""))
+        parts.check_rest(_NOT_ACTING)
+        steps = [*steps, *([layers.Lstm(lstm)] if lstm else []), *last]
+        return [replace(s, epsilon=1e-3) if isinstance(s, layers.Norm) else s for s in steps]
+
+    def network(self, choices: Choices, plugin: str | None) -> list[Step]:
+        if not plugin and "fcnet_activation" not in self.model:
+            self.model["fcnet_activation"] = choices.choose(
+                "activation", layers.ACTIVATIONS, "tanh", "RLlib's default"
+            )
+        return super().network(choices, plugin)
+
+    def _prefix(self, names: tuple[str, ...]) -> str:
+        for name in names:
+            if any(key.startswith(name) for key in self.weights):
+                return name
+        raise UnknownArchitecture("its weights are not named as a stock module's are")
+
+    def _encoder(self, found: list[Step]) -> list[Step]:
+        if not layers.convolutions(layers.chained(found)):
+            return layers.activated(found, self.model.get("fcnet_activation", "tanh"), last=True)
+        found = self.with_filters(found, pads_last=True)
+        activation = self.model.get("conv_activation", "relu")
+        return [*layers.activated(found, activation, last=True), layers.ChannelsLast()]
+
+
+def read(source: Source) -> RlModule | None:
+    if source.path.name != "module_state.pkl" or not (weights := arrays_in(source.content)):
+        return None
+    constructor = source.pickle_beside("class_and_ctor_args.pkl")
+    kind = class_of(find(constructor, "class"))
+    given = _arguments(constructor)
+    config = source.json_beside("params.json")
+    config = config or fields(find(source.pickle_beside("algorithm_state.pkl"), "config"))
+    is_custom = kind is not None and not kind.module.startswith("ray.rllib.algorithms.")
+    guessed = "SAC" if any(key.startswith("pi_encoder.") for key in weights) else None
+    guessed = "DQN" if any(key.startswith("af.") for key in weights) else guessed
+    sampled = find(source.pickle_beside("env_runner.pkl"), "num_env_steps_sampled_lifetime")
+    saved = RlModule(
+        library="RLlib",
+        version=common.version_of(source),
+        algorithm=(kind and common.algorithm_of(kind.name)) or guessed,
+        weights=weights,
+        env=common.env_in(config),
+        step=count_of(sampled) or None,
+        network_name=kind.name if kind and is_custom else None,
+        model=plain(fields(given.get("model_config") or given.get("model_config_dict"))),
+        normalizes_actions=plain(config.get("normalize_actions")),
+    )
+    if constructor is None:
+        saved.notes.append("Its class_and_ctor_args.pkl is not beside it: the defaults are used.")
+    for name in ("observation_space", "action_space"):
+        if isinstance(given.get(name), Record):
+            setattr(saved, name, space_of(given[name]))
+    _add_connectors(saved, source, config)
+    return saved
+
+
+def _arguments(constructor: Any) -> dict[Any, Any]:
+    """The constructor's arguments. Early versions wrapped them in an RLModuleConfig."""
+    args, kwargs = find(constructor, "ctor_args_and_kwargs") or ((), None)
+    return fields(args[0] if args else None) | fields(find(kwargs, "config")) | fields(kwargs)
+
+
+def _add_connectors(saved: RlModule, source: Source, config: dict[str, Any]) -> None:
+    pipeline = source.pickle_beside("connectors.pkl")
+    listed = _arguments(pipeline).get("connectors") or ()
+    kinds = [
+        class_of(each[0] if isinstance(each, (tuple, list)) else each.maker) for each in listed
+    ]
+    names = [kind.name for kind in kinds if kind]
+    if "FlattenObservations" in names:
+        saved.observation_space = None  # the module's is the flat one, not the environment's
+    state = source.pickle_beside("filter_state.pkl")
+    states = source.pickle_beside("connectors_state.pkl")
+    state = state or next((v for k, v in fields(states).items() if "MeanStdFilter" in k), None)
+    if len(fields(state)) == 1:
+        saved.scalings = [common.scaling_of(next(iter(fields(state).values())))]
+    elif state or "MeanStdFilter" in names:
+        saved.lacks.append(common.missing_filter("env_runner/env_to_module_connector/"))
+    elif pipeline is None and config.get("_env_to_module_connector") not in (None, "None"):
+        saved.lacks.append(common.missing_filter("env_runner/"))
+    elif pipeline is None:
+        saved.notes.append("Observations are not filtered, as no env_runner/ is there to say so.")
+    for name in sorted(set(names) - set(_CONNECTORS)):
+        saved.lacks.append(
+            Need(
+                f"what its connector {name} did to observations. Register an environment that does "
+                "the same, and name any wrappers with --option wrappers=NAME",
+                ("wrappers", "frame_stack"),
+            )
+        )

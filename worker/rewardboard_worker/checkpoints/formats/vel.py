@@ -1,0 +1,119 @@
+"""vel: a state dict of a backbone and heads, with its YAML and a hidden file of training state."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rewardboard.wire.environments import EnvSpec
+from rewardboard_worker.checkpoints.choices import Choices
+from rewardboard_worker.checkpoints.networks import heads, layers
+from rewardboard_worker.checkpoints.networks.layers import Step, UnknownArchitecture
+from rewardboard_worker.checkpoints.networks.rebuilt import Rebuilt, from_pixels
+from rewardboard_worker.checkpoints.observing import Scaling
+from rewardboard_worker.checkpoints.reading.source import Source
+from rewardboard_worker.checkpoints.reading.spaces import Space
+from rewardboard_worker.checkpoints.reading.values import find
+from rewardboard_worker.checkpoints.saved import arrays_in, count_of, text_of, under
+
+_ACTORS = (
+    "action_head.head.linear_layer",
+    "action_head.linear_layer",
+    "q_head.linear_layer",
+    "q_head.linear_layer_advantage",
+)
+_VALUE = "value_head.linear_layer"
+_ATARI_STEPS = 10_001
+
+
+@dataclass(kw_only=True)
+class VelModel(Rebuilt):
+    actor: str
+    activation: str | None
+    loses_statistics: bool
+
+    def structure(self) -> list[Step]:
+        backbone = under(self.weights, "policy_backbone.") or under(self.weights, "backbone.")
+        # A dueling backbone's second stream only adds the same value to every action.
+        acting = {key: array for key, array in backbone.items() if "linear_layer_two" not in key}
+        if any(key.startswith("q_head.") and "support" in key for key in self.weights):
+            raise UnknownArchitecture("it has a distributional head")
+        return layers.chained([*layers.layers_in(acting), self._layer(self.actor)])
+
+    def network(self, choices: Choices, plugin: str | None) -> list[Step]:
+        if self.loses_statistics:
+            choices.warnings.append(
+                "Its YAML normalises observations, but vel does not save those statistics. "
+                "It is played without them, so this score is not the agent's."
+            )
+        if plugin:
+            return [layers.Plugged(plugin, self.weights)]
+        *backbone, actor = self.structure()
+        is_visual = bool(layers.convolutions(backbone))
+        activation = self.activation
+        if activation is None:
+            usual = "relu" if is_visual else "tanh"
+            activation = choices.choose("activation", layers.ACTIVATIONS, usual, "as in vel")
+        steps = from_pixels(layers.activated(backbone, activation, last=True), choices, "vel")
+        if choices.env.atari:
+            self.max_steps = _ATARI_STEPS
+        value = [[self._layer(_VALUE)]] if self._has_value else []
+        return [*steps, layers.Branches([[actor], *value])]
+
+    def head(self, choices: Choices, space: Space, plugin: str | None) -> heads.Head:
+        if self.actor.startswith("q_head."):
+            head = heads.q_values(space, 0.0, are_values=not self.actor.endswith("advantage"))
+        elif (bound := self.weights.get("action_head.max_action")) is not None:
+            head = heads.continuous(space, lambda raw: np.tanh(raw) * bound)
+        elif (log_std := self.weights.get("action_head.head.log_std")) is not None:
+            head = heads.continuous(space, "linear", std=np.exp(log_std))
+        else:
+            head = heads.logits(space)
+        if isinstance(space, spaces.Discrete) and choices.env.atari:
+            choices.assume(
+                f"A game is cut at {_ATARI_STEPS:,} steps, as in vel, or at --max-steps."
+            )
+        return heads.with_value(head) if self._has_value and not plugin else head
+
+    @property
+    def _has_value(self) -> bool:
+        return f"{_VALUE}.weight" in self.weights and bool(under(self.weights, "backbone."))
+
+    def _layer(self, name: str) -> Step:
+        return layers.layer_of(name, under(self.weights, f"{name}."))
+
+
+def read(source: Source) -> VelModel | None:
+    weights = arrays_in(source.content)
+    actor = next((name for name in _ACTORS if f"{name}.weight" in weights), None)
+    if actor is None:
+        return None
+    config: dict[str, Any] = {}
+    hidden = None
+    for name in source.beside:
+        if name.endswith((".yaml", ".yml")):
+            config = source.yaml_beside(name)
+        elif name.startswith("checkpoint_hidden_"):
+            hidden = source.pickle_beside(name)
+    backbone = find(config, "model", "policy_backbone") or find(config, "model", "backbone")
+    game = text_of(find(config, "env", "game"))
+    algorithm = text_of(find(config, "reinforcer", "algo", "name"))
+    statistics = under(weights, "input_block.")
+    saved = VelModel(
+        library="vel",
+        algorithm=algorithm and algorithm.rpartition(".")[2].upper(),
+        weights=weights,
+        env=EnvSpec(id=game) if game else None,
+        step=count_of(find(hidden, "frame_tracker/frames")),
+        actor=actor,
+        activation=text_of(find(backbone, "activation")),
+        loses_statistics=any(
+            find(config, *path)
+            for path in (("vec_env", "normalize"), ("env", "normalize_observations"))
+        ),
+    )
+    if "running_mean" in statistics:
+        std = np.sqrt(statistics["running_var"] + 1e-6)
+        saved.scalings = [Scaling(statistics["running_mean"], std)]
+    return saved

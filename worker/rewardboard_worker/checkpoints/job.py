@@ -1,0 +1,38 @@
+"""The handlers of `inspect` and `convert` jobs."""
+
+from pathlib import Path
+from typing import Any
+
+from rewardboard import tracking
+from rewardboard.errors import Unavailable
+from rewardboard.wire import codec
+from rewardboard.wire.files import Checkpoint
+from rewardboard_worker import checkpoints
+from rewardboard_worker.checkpoints.reading.source import locate
+from rewardboard_worker.context import JobContext
+
+_DELIVERY_SECONDS = 600.0
+
+
+def inspect(context: JobContext) -> dict[str, Any]:
+    """Describe the checkpoint that the job names."""
+    checkpoint, file = _fetch(context)
+    return dict(codec.as_plain(checkpoints.inspect(file, env=checkpoint.env)))
+
+
+def convert(context: JobContext) -> dict[str, Any]:
+    """Add a CPU copy of the checkpoint that the job names to its run's files."""
+    checkpoint, file = _fetch(context)
+    copy = context.workdir / "converted" / f"{file.stem}-cpu{file.suffix}"
+    checkpoints.convert(file, copy)
+    run = tracking.attach(checkpoint.run)
+    stored = run.log_file(copy, step=checkpoint.step, id=checkpoint.id)
+    if not run.finish(timeout=_DELIVERY_SECONDS) or stored is None:
+        raise Unavailable("The converted file could not be delivered: the server does not answer.")
+    return {"file": stored}
+
+
+def _fetch(context: JobContext) -> tuple[Checkpoint, Path]:
+    checkpoint = context.api.checkpoint(context.job.spec["checkpoint"])
+    entry = context.api.download_checkpoint(checkpoint.id, context.workdir / "checkpoint")
+    return checkpoint, locate(entry)
