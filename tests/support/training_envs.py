@@ -61,5 +61,10 @@ class Choice(gymnasium.Env):
         return {"obs": seen, "action_mask": self.mask}
 
 
+gymnasium.register(
+    "training/Bits-v0",
+    entry_point="stable_baselines3.common.envs:BitFlippingEnv",
+    kwargs={"n_bits": 4},
+)
 gymnasium.register("training/Lives-v0", entry_point=f"{__name__}:Lives")
 gymnasium.register("training/Choice-v0", entry_point=f"{__name__}:Choice")

@@ -40,6 +40,7 @@ def test_fractions_are_read_as_people_mean_them(plan, typed):
     [
         "\ufeffenv: CartPole-v1\r\nalgorithm: ppo\r\n",
         "env: CartPole-v1\ralgorithm: PPO",
+        f"```yaml\n{BASE}torch_settings:\n\tdevice: auto\n```\n",
         "---\nenv:\tCartPole-v1\t# pole\n\t\nalgorithm:\xa0ppo\n---\n",
         '{"env": "CartPole-v1", "algorithm": "ppo", "hyperparameters": null}',
     ],
@@ -48,7 +49,7 @@ def test_the_way_a_file_was_saved_does_not_matter(plan, text):
     assert plan(text) == plan(BASE)
 
 
-@pytest.mark.parametrize("name", ["1.10", "007", "no", "2024-01-01", "1e3"])
+@pytest.mark.parametrize("name", ["1.10", "007", "no", "2024-01-01", "1e3", "👩\u200d🔬"])
 def test_a_name_stays_as_it_was_typed(plan, name):
     assert plan(f"{BASE}name: {name}").runs[0].name == name
     assert plan(BASE, f"project={name}").runs[0].config["project"] == name
@@ -87,7 +88,7 @@ def test_a_name_stays_as_it_was_typed(plan, name):
         (f"{BASE}grid:\n  gamma: [0.9, 2]", "line 4: hyperparameters.gamma must be"),
         (f"{BASE}grid: {{gamma: 0.9}}", "a list of the values to try"),
         (f"{BASE}seeds: [0, 1\nsteps: 5", "line 4: this is not valid YAML.*starts on line 3"),
-        (f"{BASE}evaluation:\n\tevery: 5", "line 4: .*tab"),
+        (f"{BASE}evaluation:\n\tevery: 5\n  videos: 0", "line 4: .*tab"),
         (f"{BASE}---\n{BASE}", "line 4: a second YAML document"),
         (f"{BASE}name: !!python/object/apply:os.getcwd []", "line 3: the tag .* not supported"),
         ("# nothing", "the file is empty"),

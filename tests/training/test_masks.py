@@ -107,6 +107,14 @@ def test_a_broken_environment_is_named_for_what_it_is(trainer, algorithm, fault,
         )
 
 
+def test_a_discrete_sac_checkpoint_loads_like_any_other_of_the_library(tmp_path):
+    model = DiscreteSAC("MultiInputPolicy", Choice(), learning_starts=8, **SMALL).learn(12)
+    model.save(tmp_path / "model.zip")
+    loaded = DiscreteSAC.load(tmp_path / "model.zip")
+    torch.testing.assert_close(loaded.policy.state_dict(), model.policy.state_dict())
+    assert loaded.log_ent_coef == model.log_ent_coef
+
+
 def test_the_target_and_its_entropy_count_legal_actions_only():
     model = DiscreteSAC("MultiInputPolicy", Choice(), learning_starts=99, seed=0, **SMALL).learn(10)
     batch = model.replay_buffer.sample(64)

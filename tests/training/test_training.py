@@ -24,6 +24,7 @@ LSTM = {"policy_kwargs": {"lstm_hidden_size": 8}}
         ("ppo", "HalfCheetah-v5", PPO_LIKE | {"use_sde": True}, {"normalize": True}),
         ("a2c", "LunarLander-v3", ON_POLICY, {"n_envs": 2, "subprocesses": True}),
         ("dqn", "FrozenLake-v1", OFF_POLICY, {}),
+        ("dqn", "training/Bits-v0", OFF_POLICY | {"replay_buffer_class": "HerReplayBuffer"}, {}),
         ("sac", "Pendulum-v1", OFF_POLICY | {"n_steps": 2}, {"frame_stack": 2, "normalize": True}),
         ("sac", "CartPole-v1", OFF_POLICY | {"ent_coef": 0.05, "n_steps": 2}, {"n_envs": 2}),
         ("td3", "Pendulum-v1", OFF_POLICY | NOISE, {"n_envs": 2}),

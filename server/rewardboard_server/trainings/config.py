@@ -107,7 +107,7 @@ def checked(document: Document, catalog: Catalog) -> Config:
     with document.checking("env"):
         env = catalog.check(text(given["env"]))
     config: Config = {"env": env, "algorithm": algorithm, "steps": DEFAULT_STEPS, "seed": 0}
-    for key in _SIMPLE.keys() & given:
+    for key in (key for key in given if key in _SIMPLE):
         with document.checking(key):
             config[key] = _SIMPLE[key](given[key])
     if "policy" in given:

@@ -140,13 +140,16 @@ def _tidy(text: str) -> str:
     """Undo what editors and web pages leave behind, keeping every line where it is."""
     text = text.removeprefix("\ufeff").removesuffix("\x1a").replace("\xa0", " ")
     text = re.sub(r"\r+\n|\r", "\n", text)
-    # Only a tab in the indentation is ambiguous. PyYAML refuses them anywhere.
-    return "\n".join(_without_inner_tabs(line.rstrip()) for line in text.split("\n"))
+    lines = ["" if line.startswith("```") else line.rstrip() for line in text.split("\n")]
+    # PyYAML refuses a tab anywhere. It is ambiguous only beside indentation made of spaces.
+    mixed = any(re.match(r"\t* [ \t]*[^ \t#]", line) for line in lines)
+    return "\n".join(_without_tabs(line, keep_leading=mixed) for line in lines)
 
 
-def _without_inner_tabs(line: str) -> str:
+def _without_tabs(line: str, *, keep_leading: bool) -> str:
     content = line.lstrip()
-    return line[: len(line) - len(content)] + content.replace("\t", " ")
+    indent = line[: len(line) - len(content)]
+    return (indent if keep_leading else indent.expandtabs(4)) + content.replace("\t", " ")
 
 
 def _explain(error: yaml.YAMLError) -> str:
@@ -154,7 +157,7 @@ def _explain(error: yaml.YAMLError) -> str:
         return f" is not YAML text: {str(error).splitlines()[0]}. Save it as UTF-8."
     problem = error.problem or ""
     if "'\\t'" in problem:
-        problem = "it is indented with a tab. Use spaces"
+        problem = "it is indented with a tab, and other lines with spaces. Use spaces only"
     elif error.context and error.context_mark:
         problem += f", {error.context} that starts on line {error.context_mark.line + 1}"
     return f", line {error.problem_mark.line + 1}: this is not valid YAML: {problem}."

@@ -1,15 +1,15 @@
 """The configs that ship with Rewardboard."""
 
-from importlib import resources
-from importlib.abc import Traversable
 from pathlib import Path
 
 from rewardboard.wire.training import Example
 
+FIRST = "cartpole-ppo.yaml"
+
 
 def examples() -> list[Example]:
-    """Every example, titled by the comment on its first line."""
-    files = sorted(_folder().iterdir(), key=lambda file: file.name)
+    """Every example, titled by the comment on its first line. The one to start with leads."""
+    files = sorted(_folder().iterdir(), key=lambda file: (file.name != FIRST, file.name))
     texts = {file.name: file.read_text("utf-8") for file in files if file.name.endswith(".yaml")}
     return [
         Example(filename=name, title=text.partition("\n")[0].strip("# ."), config=text)
@@ -17,9 +17,9 @@ def examples() -> list[Example]:
     ]
 
 
-def _folder() -> Traversable:
+def _folder() -> Path:
     # An editable install holds a copy that is as old as the install.
     checkout = Path(__file__).parents[3]
     if (checkout / "pyproject.toml").is_file() and (checkout / "examples").is_dir():
         return checkout / "examples"
-    return resources.files("rewardboard_examples")
+    return Path(__file__).parents[2] / "rewardboard_examples"

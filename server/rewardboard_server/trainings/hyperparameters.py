@@ -190,6 +190,8 @@ def _refusal(name: str, unknown: str) -> str:
     owners = [other for other in ALGORITHMS if unknown in ALGORITHMS[other].hyperparameters]
     if unknown in algorithm.policy_kwargs:
         hint = " It belongs under hyperparameters.policy_kwargs."
+    elif unknown in ("policy", "seed", "n_envs", "normalize", "frame_stack", "steps"):
+        hint = " It belongs at the top level of the config."
     elif owners:
         hint = f" It belongs to {', '.join(owners)}."
     else:

@@ -4,6 +4,7 @@ import ast
 import math
 import re
 import reprlib
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,6 +15,8 @@ from rewardboard_server.trainings.document import BadValue, Document, Key, numbe
 Check = Callable[[Any], Any]
 
 LARGEST_WHOLE = 2**53
+
+_NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def expected(what: str, value: object, hint: str = "") -> BadValue:
@@ -54,11 +57,11 @@ def flag(value: Any) -> bool:
 
 
 def text(value: Any) -> str:
-    if not isinstance(value, str) or not value.strip() or not value.isprintable():
+    if not isinstance(value, str) or not value.strip() or _NOT_TEXT.search(value):
         raise expected("a line of text", value)
     if len(value) > limits.NAME_LENGTH:
         raise expected(f"at most {limits.NAME_LENGTH} characters long", value)
-    return value.strip()
+    return unicodedata.normalize("NFC", value.strip())
 
 
 def one_of(*names: str) -> Check:

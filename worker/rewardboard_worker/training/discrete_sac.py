@@ -5,6 +5,7 @@ value every action at once, so each expectation over the policy is an exact sum.
 over the legal actions, which a Dict observation gives under "action_mask".
 """
 
+import math
 from copy import deepcopy
 from typing import Any, ClassVar
 
@@ -35,6 +36,10 @@ all but random."""
 
 MOST_ENTROPY_SHARE = 0.98
 FIRST_ENT_COEF = 0.1
+LEAST_ENT_COEF_SHARE = 0.1
+"""Of the first. Until a reward is found all actions look alike, and the coefficient would fall
+until the policy followed the critics' noise and stopped exploring."""
+
 ENT_COEF_RATE = 3e-3
 """The coefficient has to find the scale of the rewards, which a network's rate is too slow for."""
 
@@ -172,6 +177,7 @@ class DiscreteSAC(OffPolicyAlgorithm):
         first = str(self.ent_coef).removeprefix("auto").lstrip("_") or FIRST_ENT_COEF
         self.log_ent_coef = torch.tensor([float(first)], device=self.device).log()
         self.log_ent_coef.requires_grad_(learned)
+        self._least_log_ent_coef = self.log_ent_coef.item() + math.log(LEAST_ENT_COEF_SHARE)
         self.ent_coef_optimizer = torch.optim.Adam([self.log_ent_coef], lr=ENT_COEF_RATE)
 
     def _sample_action(
@@ -205,12 +211,13 @@ class DiscreteSAC(OffPolicyAlgorithm):
         with torch.no_grad():
             probs, log_probs, legal = policy.distribution(batch.next_observations)
             next_q = policy.outputs(policy.critic_target, batch.next_observations).amin(dim=0)
-            next_value = (probs * (next_q - ent_coef * log_probs)).sum(dim=1, keepdim=True)
-            # Only entropy beyond the target is rewarded. Otherwise the bonus pays the agent to
-            # keep away from the end of the episode, and to stay where many actions are legal.
-            next_value -= ent_coef * self._target_entropy(legal).unsqueeze(1)
+            # A plain entropy bonus pays the agent to keep away from the end of the episode, and to
+            # stay where many actions are legal. So it counts from the uniform legal policy, and
+            # has a mean of zero.
+            bonus = -(probs * log_probs).sum(dim=1) - legal.sum(dim=1).log()
+            next_value = (probs * next_q).sum(dim=1) + ent_coef * (bonus - bonus.mean())
             discounts = self.gamma if batch.discounts is None else batch.discounts
-            target = batch.rewards + (1 - batch.dones) * discounts * next_value
+            target = batch.rewards + (1 - batch.dones) * discounts * next_value.unsqueeze(1)
 
         q = policy.outputs(policy.critic, batch.observations)
         taken = q.gather(2, batch.actions.long().expand(len(q), -1, -1))
@@ -225,6 +232,7 @@ class DiscreteSAC(OffPolicyAlgorithm):
         wanted = self._target_entropy(legal).mean()
         if self.log_ent_coef.requires_grad:
             _descend(self.ent_coef_optimizer, (self.log_ent_coef * (entropy - wanted)).sum())
+            self.log_ent_coef.data.clamp_(min=self._least_log_ent_coef)
         return {
             "actor_loss": actor_loss.item(),
             "critic_loss": critic_loss.item(),
