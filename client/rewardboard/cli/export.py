@@ -1,0 +1,70 @@
+"""`rewardboard export`"""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import track
+
+from rewardboard import local
+from rewardboard.api import Api
+from rewardboard.cli.output import err, out, print_json
+from rewardboard.errors import InvalidInput, NotFound, suggest
+from rewardboard.exporting import export_run
+from rewardboard.wire.runs import RunInfo
+
+
+class Format(str, Enum):
+    csv = "csv"
+    parquet = "parquet"
+
+
+def export(
+    runs: Annotated[list[str] | None, typer.Argument(help="Ids or names of runs.")] = None,
+    project: Annotated[
+        str | None, typer.Option(help="All runs of this project, or where to look for the names.")
+    ] = None,
+    folder: Annotated[
+        Path, typer.Option("--out", help="Each run gets a folder in this one.")
+    ] = Path(),
+    format: Annotated[Format, typer.Option(help="How the points are written.")] = Format.csv,
+    json: Annotated[bool, typer.Option("--json", help="Print the folders as JSON.")] = False,
+) -> None:
+    """Write runs to disk: every point, the config, files, checkpoints and evaluations.
+
+    `rewardboard import` takes the folders back, on this server or another.
+    """
+    if not runs and project is None:
+        raise InvalidInput("Name the runs to export, or a whole project with --project.")
+    with local.connected() as connection:
+        api = Api.over(connection)
+        known = api.runs(project)
+        chosen = [_find(name, known) for name in runs] if runs else known
+        if not chosen:
+            projects = {run.project for run in api.runs()}
+            raise NotFound(f"There is no project {project!r}.{suggest(project or '', projects)}")
+        written = [
+            {
+                "id": run.id,
+                "name": run.name,
+                "folder": str(export_run(api, run.id, folder, format.value)),
+            }
+            for run in track(
+                chosen, "Exporting", console=err, transient=True, disable=not err.is_terminal
+            )
+        ]
+    if json:
+        print_json({"runs": written})
+    else:
+        out.print("\n".join(entry["folder"] for entry in written))
+
+
+def _find(name: str, runs: list[RunInfo]) -> RunInfo:
+    found = [run for run in runs if run.id == name] or [run for run in runs if run.name == name]
+    if not found:
+        raise NotFound(f"There is no run {name!r}.{suggest(name, (run.name for run in runs))}")
+    if len(found) > 1:
+        ids = ", ".join(run.id for run in found[:10])
+        raise InvalidInput(f"{len(found)} runs are called {name!r}. Name one by its id: {ids}.")
+    return found[0]

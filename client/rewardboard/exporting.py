@@ -1,0 +1,131 @@
+"""A run as a folder of ordinary files, which `rewardboard import` turns into the same run again."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from rewardboard.api import Api
+from rewardboard.wire import codec
+from rewardboard.wire.evaluations import Episode, Evaluation
+from rewardboard.wire.files import Checkpoint, File
+from rewardboard.wire.runs import RunInfo
+
+VERSION = 1
+MANIFEST = "rewardboard-run.json"
+CONSOLE = "console.txt"
+
+PointsFormat = Literal["csv", "parquet"]
+Contents = Iterable[bytes]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    version: int = VERSION
+    points: PointsFormat
+    run: RunInfo
+    files: list[File]
+    checkpoints: list[Checkpoint]
+    evaluations: list[Evaluation]
+    episodes: list[Episode]
+
+    @property
+    def folder_name(self) -> str:
+        return f"{_safe(self.run.name)[:80]}_{self.run.id}"
+
+    @property
+    def points_path(self) -> str:
+        return f"points.{self.points}"
+
+
+class Origin(Protocol):
+    """Where the contents come from: a server's API, or its own storage."""
+
+    def points(self, run: RunInfo, format: PointsFormat) -> Contents:
+        """Every point, the replaced ones marked."""
+
+    def console(self, run: RunInfo) -> Contents: ...
+    def file(self, file: File) -> Contents: ...
+    def member(self, checkpoint: Checkpoint, name: str) -> Contents: ...
+    def trace(self, episode: Episode) -> Contents: ...
+
+
+def members(manifest: Manifest, origin: Origin) -> Iterator[tuple[str, Contents]]:
+    """Each file of an export. The manifest is last, so an export that has one is whole."""
+    run = manifest.run
+    yield manifest.points_path, origin.points(run, manifest.points)
+    yield "config.json", [_pretty(run.config)]
+    yield CONSOLE, origin.console(run)
+    for file in manifest.files:
+        yield file_path(file), origin.file(file)
+    for checkpoint in manifest.checkpoints:
+        for name in checkpoint.files:
+            yield member_path(checkpoint, name), origin.member(checkpoint, name)
+    for episode in manifest.episodes:
+        yield trace_path(episode), origin.trace(episode)
+    yield MANIFEST, [_pretty(manifest)]
+
+
+def file_path(file: File) -> str:
+    return f"files/{_safe(file.id)}_{_safe(file.name)[-100:]}"
+
+
+def member_path(checkpoint: Checkpoint, name: str) -> str:
+    parts = (_safe(part) if part.strip(".") == "" else part for part in name.split("/"))
+    return f"checkpoints/{_safe(checkpoint.id)}/{'/'.join(parts)}"
+
+
+def trace_path(episode: Episode) -> str:
+    return f"episodes/{_safe(episode.id)}.npz"
+
+
+def export_run(api: Api, id: str, parent: Path, points: PointsFormat = "csv") -> Path:
+    """Write a run into a folder of its own under `parent`, and return that folder."""
+    manifest = Manifest(
+        points=points,
+        run=api.run(id),
+        # Records come before those they refer to, so that a live run's export lacks none.
+        evaluations=api.evaluations(id),
+        episodes=api.episodes(id),
+        checkpoints=api.checkpoints(id),
+        files=api.files(id),
+    )
+    folder = parent / manifest.folder_name
+    (folder / MANIFEST).unlink(missing_ok=True)
+    for name, contents in members(manifest, _OverHttp(api)):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with (folder / name).open("wb") as file:
+            file.writelines(contents)
+    return folder
+
+
+class _OverHttp:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._stream = api.connection.stream
+
+    def points(self, run: RunInfo, format: PointsFormat) -> Contents:
+        return self._stream(f"runs/{run.id}/points.{format}", replaced=True)
+
+    def console(self, run: RunInfo) -> Contents:
+        return [self._api.console(run.id).encode()]
+
+    def file(self, file: File) -> Contents:
+        return self._stream(f"files/{file.id}/content", original=True)
+
+    def member(self, checkpoint: Checkpoint, name: str) -> Contents:
+        return self._stream(f"checkpoints/{checkpoint.id}/files/{name}")
+
+    def trace(self, episode: Episode) -> Contents:
+        return self._stream(f"episodes/{episode.id}/trace.npz")
+
+
+def _safe(name: str) -> str:
+    """One part of a path, whatever the name holds."""
+    return re.sub(r"[^\w.=+-]+|^\.+|^$", "_", name, flags=re.ASCII)
+
+
+def _pretty(record: object) -> bytes:
+    return json.dumps(codec.as_plain(record), indent=2, ensure_ascii=False).encode() + b"\n"

@@ -1,0 +1,59 @@
+"""Says what a run's files lack, and the likely cause in its library."""
+
+from collections.abc import Iterator
+
+from rewardboard.importers.families import Family, identity, roles_of
+from rewardboard.importers.feed import Curves
+from rewardboard.importers.readers.base import Reading
+from rewardboard.importers.sources import FoundRun, Kind
+
+
+def explain(found: FoundRun, curves: Curves, family: Family, reading: Reading) -> Iterator[str]:
+    feeds = dict(zip(found.sources, curves.feeds, strict=True))
+    filled = {source.kind for source, feed in feeds.items() if feed.spans}
+    for source, feed in feeds.items():
+        name = reading.place(source.paths[0])
+        if source.kind in (Kind.TABLE, Kind.RECORDS) and not feed.spans and not feed.error:
+            monitors = " The curves come from the monitor files." * (Kind.MONITOR in filled)
+            yield f"{name} is empty: it has no rows. {family.when_empty}{monitors}"
+        elif source.kind is Kind.MONITOR and not feed.spans and not feed.error:
+            yield "The monitor files hold no finished episode."
+        yield from _compare(name, feed.spans, curves)
+    if Kind.EVENTS in filled and len(filled) == 1 and _counts_iterations(curves):
+        yield "These Ray event files count iterations. Environment steps are in result.json."
+    if found.sources:
+        yield from _missing_return(curves, family)
+
+
+def _compare(name: str, spans: dict[str, tuple[int, int]], curves: Curves) -> Iterator[str]:
+    """A restart empties progress.csv, while the event files keep the earlier part."""
+    for key, (low, _) in spans.items():
+        owner = curves.owners.get(identity(key))
+        if owner and key in owner.spans and low < min(low for low, _ in owner.spans.values()):
+            yield (
+                f"{name} starts at step {low:,}, earlier than the better file that {key!r} was "
+                "taken from. Import it by itself to see that part."
+            )
+            return
+
+
+def _counts_iterations(curves: Curves) -> bool:
+    tags = {tag for feed in curves.feeds for tag in feed.spans}
+    return "ray/tune/num_env_steps_sampled_lifetime" in tags and not any(
+        tag.endswith(("/agent_timesteps_total", "/timesteps_total")) for tag in tags
+    )
+
+
+def _missing_return(curves: Curves, family: Family) -> Iterator[str]:
+    roles = roles_of(family, curves.finite)
+    if "return" in roles:
+        return
+    keys = {key for feed in curves.feeds for key in feed.spans}
+    if keys and not curves.finite:
+        yield "This run has no return series: every value in its logs is NaN or infinite."
+    elif named := roles_of(family, keys).get("return"):
+        yield f"This run has no return series: {named!r} is always NaN. {family.without_returns}"
+    elif evaluated := roles.get("eval_return"):
+        yield f"This run has no return series from training, only {evaluated!r} from evaluations."
+    else:
+        yield f"This run has no return series. {family.without_returns if keys else ''}".strip()

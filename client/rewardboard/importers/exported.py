@@ -1,0 +1,200 @@
+"""Turns the folder that `rewardboard export` wrote into a run again."""
+
+import csv
+import io
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby, islice
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from rewardboard import exporting
+from rewardboard.channel import Channel
+from rewardboard.errors import InvalidInput, MissingExtra, Unavailable
+from rewardboard.exporting import Manifest
+from rewardboard.importers.ledger import BASES, Ledger, Pass
+from rewardboard.importers.readers.base import Mask
+from rewardboard.importers.restarts import Points
+from rewardboard.importers.target import PATIENCE_SECONDS, Target, derived_id
+from rewardboard.wire import codec
+from rewardboard.wire.batches import CheckpointAdded, EpisodeAdded, Evaluated, FileAdded
+from rewardboard.wire.files import Blob
+
+_COLUMNS = ["key", "step", "value", "time", "replaced"]
+_ROWS_AT_ONCE = 1 << 16
+_COMPLETE = "_restored"
+_FIELDS = ("config", "seed", "env", "device", "source", "roles", "tags", "note", "archived")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        manifest = codec.loads((folder / exporting.MANIFEST).read_bytes(), Manifest)
+    except (OSError, msgspec.DecodeError) as error:
+        raise _damaged(folder, exporting.MANIFEST, error) from error
+    if manifest.version > exporting.VERSION:
+        raise InvalidInput(f"{folder.name} was exported by a newer Rewardboard. Upgrade this one.")
+    return manifest
+
+
+class ExportImport:
+    """Every record gets an id derived from its old one, so a second attempt repeats nothing."""
+
+    problem: InvalidInput | None = None
+
+    def __init__(self, target: Target, folder: Path, manifest: Manifest) -> None:
+        self.target = target
+        self._folder = folder
+        self._manifest = manifest
+
+    def restore(self) -> bool:
+        target, run = self.target, self._manifest.run
+        if target.info and target.info.details.get(_COMPLETE):
+            return True
+        details = {
+            key: value for key, value in run.details.items() if key not in (BASES, _COMPLETE)
+        }
+        try:
+            target.run.update(**{name: getattr(run, name) for name in _FIELDS})
+            target.run.update(details=details, created=run.created)
+            target.warn(run.warnings)
+            self._restore_points()
+            self._restore_records()
+            self._restore_console()
+        except (InvalidInput, MissingExtra) as error:
+            target.finish("failed", str(error))
+            raise
+        target.run.update(details={_COMPLETE: True}, ended=run.ended)
+        self.finish()
+        return True
+
+    def finish(self) -> None:
+        run = self._manifest.run
+        self.target.finish(
+            "finished" if run.status in ("queued", "running") else run.status, run.error
+        )
+
+    def _restore_points(self) -> None:
+        """First the replaced points, then a resume that hides them, then those that show."""
+        logged = Pass(Ledger(self.target))
+        lowest: dict[str, int] = {}
+        for points in self._points(replaced=True):
+            logged.add(points.key, points.steps, points.values, points.times)
+            lowest.setdefault(points.key, int(points.steps.min()))
+        for key, step in lowest.items():
+            logged.replace_from(step, [key])
+        for points in self._points(replaced=False):
+            logged.add(points.key, points.steps, points.values, points.times)
+        if changed := logged.disputed():
+            raise InvalidInput(
+                f"{self._folder.name}: {min(changed)!r} differs from what was imported before. "
+                "Import the export into another project."
+            )
+
+    def _points(self, replaced: bool) -> Iterator[Points]:
+        path = self._folder / self._manifest.points_path
+        keys = set(self._manifest.run.keys)
+        try:
+            if self._manifest.points == "csv":
+                yield from _csv_points(path, keys, replaced)
+            else:
+                yield from _parquet_points(path, replaced)
+        except (OSError, ValueError, KeyError, OverflowError, csv.Error) as error:
+            raise _damaged(self._folder, path.name, error) from error
+
+    def _restore_records(self) -> None:
+        # Records keep their times and links, which the methods of Run would make anew.
+        channel = Channel(self.target.id, self.target.address, None)
+        try:
+            self._emit_records(channel)
+        finally:
+            delivered = channel.close(PATIENCE_SECONDS)
+        if not delivered:
+            raise Unavailable(f"The server did not take all of {self._folder.name}. Try again.")
+
+    def _emit_records(self, channel: Channel) -> None:
+        manifest, run = self._manifest, self.target.id
+
+        def new(id: str) -> str:
+            return derived_id(run, id)
+
+        def linked(id: str | None) -> str | None:
+            return id and new(id)
+
+        for file in manifest.files:
+            self._copy(channel, exporting.file_path(file), file.blob)
+            channel.emit(FileAdded(replace(file, id=new(file.id), run=run, video=None)))
+        for checkpoint in manifest.checkpoints:
+            for name, blob in checkpoint.files.items():
+                self._copy(channel, exporting.member_path(checkpoint, name), blob)
+            channel.emit(CheckpointAdded(replace(checkpoint, id=new(checkpoint.id), run=run)))
+        for old in manifest.episodes:
+            episode = replace(old, evaluation=linked(old.evaluation), video=linked(old.video))
+            trace = self._trace(exporting.trace_path(old))
+            channel.emit(EpisodeAdded(replace(episode, id=new(old.id), run=run), trace))
+        for done in (evaluation for evaluation in manifest.evaluations if evaluation.outcome):
+            evaluation = replace(done, checkpoint=linked(done.checkpoint), job=None)
+            channel.emit(Evaluated(replace(evaluation, id=new(done.id), run=run)))
+
+    def _copy(self, channel: Channel, name: str, blob: Blob) -> None:
+        try:
+            if channel.writer.keep_copy(self._folder / name) != blob:
+                raise ValueError("it is not as it was exported")
+        except (OSError, ValueError) as error:
+            raise _damaged(self._folder, name, error) from error
+
+    def _trace(self, name: str) -> bytes:
+        try:
+            data = (self._folder / name).read_bytes()
+            if not zipfile.is_zipfile(io.BytesIO(data)):
+                raise ValueError("it is no .npz file")
+        except (OSError, ValueError) as error:
+            raise _damaged(self._folder, name, error) from error
+        return data
+
+    def _restore_console(self) -> None:
+        path = self._folder / exporting.CONSOLE
+        if path.is_file():
+            with path.open(encoding="utf-8", errors="replace", newline="") as file:
+                while text := file.read(_ROWS_AT_ONCE):
+                    self.target.run.log_console(text)
+
+
+def _csv_points(path: Path, keys: set[str], replaced: bool) -> Iterator[Points]:
+    with path.open(encoding="utf-8", newline="") as file:
+        if next(csv.reader([file.readline()])) != _COLUMNS:
+            raise ValueError(f"its columns are not {', '.join(_COLUMNS)}")
+        lines = (line for line in file if line.rstrip().endswith("true") == replaced)
+        for name, rows in groupby(csv.reader(lines), key=lambda row: row[0] if row else ""):
+            # A name that a spreadsheet would take for a formula was written after a quote.
+            key = name[1:] if name.startswith("'") and name[1:] in keys else name
+            while name and (part := list(islice(rows, _ROWS_AT_ONCE))):
+                _, steps, values, times, _ = zip(*part, strict=True)
+                yield Points(
+                    key,
+                    np.array(list(map(int, steps)), np.int64),
+                    np.array(list(map(float, values))),
+                    np.array(list(map(int, times))) / 1000,
+                )
+
+
+def _parquet_points(path: Path, replaced: bool) -> Iterator[Points]:
+    try:
+        import pyarrow.parquet
+    except ImportError as error:
+        raise MissingExtra.of("Reading Parquet", "tables") from error
+    with pyarrow.parquet.ParquetFile(path) as file:
+        for batch in file.iter_batches(_ROWS_AT_ONCE, columns=_COLUMNS):
+            keys, steps, values, times, marks = (
+                c.to_numpy(zero_copy_only=False) for c in batch.columns
+            )
+            for key in dict.fromkeys(keys[marks == replaced]):
+                rows: Mask = (keys == key) & (marks == replaced)
+                yield Points(key, steps[rows], values[rows], times[rows] / 1000)
+
+
+def _damaged(folder: Path, name: str, error: Exception) -> InvalidInput:
+    cause = getattr(error, "strerror", None) or error
+    return InvalidInput(f"{folder.name}/{name} is damaged ({cause}). Export the run again.")

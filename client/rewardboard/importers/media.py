@@ -1,0 +1,157 @@
+"""A run's files: videos, checkpoints, and the original tables."""
+
+import hashlib
+import importlib.util
+import os
+import re
+import zipfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from rewardboard import checkpoint_files
+from rewardboard.connection import read_chunks
+from rewardboard.errors import InvalidInput
+from rewardboard.importers.readers.base import Reading
+from rewardboard.importers.readers.records import parse_json
+from rewardboard.importers.readers.tail import read_text
+from rewardboard.importers.target import Target, derived_id
+from rewardboard.wire.fields import MAX_STEP
+from rewardboard.wire.files import FileKind
+
+_VIDEO = re.compile(r".*\.(mp4|avi|gif|webm|mov|mkv|m4v|ogv)", re.IGNORECASE)
+_NO_AGENT = re.compile(r"buffer|replay|optim", re.IGNORECASE)
+_STEP = re.compile(r"(\d+)_steps|steps?[-_=]?(\d+)|-(\d+)\.(?:pt|onnx)$")
+
+Stamp = tuple[tuple[str, int, int], ...]
+
+
+def is_media(path: Path) -> bool:
+    if _VIDEO.fullmatch(path.name):
+        return True
+    try:
+        if _NO_AGENT.search(path.name) or not checkpoint_files.looks_like_checkpoint(path):
+            return False
+    except OSError:
+        return False
+    return path.suffix != ".zip" or _is_saved_model(path)
+
+
+def _is_saved_model(path: Path) -> bool:
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return {"data", "policy.pth"} <= set(archive.namelist())
+    return False
+
+
+def stamp_of(paths: Iterable[Path]) -> Stamp:
+    """Differs once one of the files has changed. Files that are gone are left out."""
+    stamps = []
+    for path in paths:
+        with suppress(OSError):
+            stat = path.stat()
+            stamps.append((str(path), stat.st_size, stat.st_mtime_ns))
+    return tuple(stamps)
+
+
+class Attachments:
+    """Sends each file once, and again when it has changed."""
+
+    def __init__(self, target: Target, reading: Reading) -> None:
+        self._target = target
+        self._reading = reading
+        self._seen: dict[Path, Stamp] = {}
+        self._sent: dict[Path, tuple[Stamp, int | None]] = {}
+
+    def add_media(
+        self, path: Path, env: str | None, epochs: Mapping[int, int], patient: bool
+    ) -> None:
+        """With `patient`, a file is taken only once two calls have found it the same."""
+        step = _step_in_name(path, epochs)
+        try:
+            members = {path.name: path} if _VIDEO.fullmatch(path.name) else _members(path)
+            stamp, before = stamp_of(members.values()), self._seen.get(path)
+            self._seen[path] = stamp
+            if (patient and stamp != before) or self._sent.get(path) == (stamp, step):
+                return
+            self._sent[path] = (stamp, step)
+            if _VIDEO.fullmatch(path.name):
+                self._check_video(path, patient)
+                self._add_file(path, "video", step)
+            else:
+                self._add_checkpoint(path, members, step, env)
+        except FileNotFoundError:
+            pass  # libraries delete their older checkpoints
+        except OSError as error:
+            self._reading.warn(path, f"{error.strerror}; the file was skipped.")
+
+    def add_original(self, path: Path, kind: FileKind) -> None:
+        stamp = stamp_of([path])
+        if stamp and self._sent.get(path) != (stamp, None):
+            self._sent[path] = (stamp, None)
+            with suppress(OSError):  # its reader has said so already
+                self._add_file(path, kind, None)
+
+    def _add_file(self, path: Path, kind: FileKind, step: int | None) -> None:
+        name = self._reading.place(path)
+        id = derived_id(self._target.id, self._place(path))
+        known = self._target.files.get(id)
+        if _digest(path) != (known and known.blob.digest):
+            self._target.run.log_file(path, kind=kind, step=step, name=name, id=id)
+
+    def _add_checkpoint(
+        self, path: Path, members: dict[str, Path], step: int | None, env: str | None
+    ) -> None:
+        # New weights under an old name are a new checkpoint: its evaluations stay true.
+        digests = {name: _digest(file) for name, file in members.items()}
+        own = (digests[name] for name, file in members.items() if file.is_relative_to(path))
+        id = derived_id(self._target.id, self._place(path), *own)
+        known = self._target.checkpoints.get(id)
+        stored = known and {name: blob.digest for name, blob in known.files.items()}
+        if not known or stored != digests or step not in (None, known.step):
+            name = self._reading.place(path)
+            self._target.run.log_checkpoint(path, step, env, name=name, id=id)
+
+    def _place(self, path: Path) -> str:
+        return os.path.relpath(path, self._reading.folder)
+
+    def _check_video(self, path: Path, patient: bool) -> None:
+        if patient or not importlib.util.find_spec("av"):
+            return  # it may still be recording; the server shows what it finds in any case
+        from rewardboard.video import probe
+
+        try:
+            probe(path)
+        except InvalidInput as error:
+            self._reading.warn(path, f"this video cannot be played. {error}")
+
+
+def check_recordings(folders: Iterable[Path], reading: Reading) -> None:
+    """Gym leaves only a meta file when an environment rendered nothing."""
+    for meta in (meta for folder in folders for meta in sorted(folder.glob("*.meta.json"))):
+        with suppress(OSError, ValueError, AttributeError):
+            flags = parse_json(read_text(meta))
+            if flags.get("empty") or flags.get("broken"):
+                reading.warn(meta, "the recording has no frames. Did render() return None?")
+
+
+def _members(path: Path) -> dict[str, Path]:
+    own = {path.name: path}
+    if path.is_dir():
+        files = sorted(filter(Path.is_file, path.rglob("*")))
+        own = {file.relative_to(path).as_posix(): file for file in files}
+    return {**checkpoint_files.side_files(path), **own}
+
+
+def _step_in_name(path: Path, epochs: Mapping[int, int]) -> int | None:
+    if epoch := re.fullmatch(r"checkpoint_(?:best_)?(\d+)\.data", path.name):
+        return epochs.get(int(epoch[1]))
+    match = _STEP.search(path.name)
+    step = int(match[match.lastindex or 0]) if match else None
+    return step if step is not None and step <= MAX_STEP else None
+
+
+def _digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    for chunk in read_chunks(path):
+        digest.update(chunk)
+    return digest.hexdigest()

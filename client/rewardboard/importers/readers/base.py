@@ -1,0 +1,98 @@
+"""What every reader is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Steps = NDArray[np.int64]
+Values = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+DecimalMark = Literal["point", "comma"]
+
+_FAULTS_PER_FILE = 20
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a user can settle when a table does not say."""
+
+    step_column: str | None = None
+    decimal: DecimalMark | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A value for each row of a frame. `present` marks the rows that have one; None means all."""
+
+    values: Values
+    present: Mask | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Rows in the order written."""
+
+    path: Path
+    steps: Steps
+    columns: dict[str, Column]
+    times: Values | None = None
+    """Seconds, since the epoch or since the run's start. NaN where a row does not say."""
+    lines: Steps | None = None
+    shared_steps: bool = True
+    """Whether all series of the file count the same steps, and so start again together."""
+
+
+class Rewritten(Exception):
+    """What was read so far is no longer in the file. A new reader must start from the top."""
+
+
+class Reader(Protocol):
+    def read(self, final: bool) -> Iterator[Frame]:
+        """The frames that earlier calls did not give.
+
+        With `final` the writer is taken to be done, so nothing is held back for the next call.
+        Raises Rewritten, or InvalidInput for a file that cannot be read at all.
+        """
+
+
+@dataclass
+class Reading:
+    """One pass over a source: its options, and what the reader notices beside the points."""
+
+    folder: Path = Path()
+    """Files are named relative to this in messages."""
+    options: Options = Options()
+    advance: Callable[[int], None] = lambda size: None
+    """Told how many more bytes were read."""
+    warnings: list[str] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)
+    """Every column or tag met, series or not. They tell which library wrote the file."""
+    config: dict[str, Any] = field(default_factory=dict)
+    _faults: dict[Path, int] = field(default_factory=dict)
+
+    def place(self, path: Path, line: int | None = None) -> str:
+        name = path.relative_to(self.folder) if self.folder in path.parents else path.name
+        return f"{name}, line {line}" if line else str(name)
+
+    def warn(self, path: Path, text: str) -> None:
+        warning = f"{self.place(path)}: {text}"
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def fault(self, path: Path, line: int | None, text: str) -> None:
+        """Report damage. A file that is damaged throughout gets one closing line instead."""
+        count = self._faults[path] = self._faults.get(path, 0) + 1
+        if count <= _FAULTS_PER_FILE:
+            self.warnings.append(f"{self.place(path, line)}: {text}")
+        elif count == _FAULTS_PER_FILE + 1:
+            self.warn(path, f"only the first {_FAULTS_PER_FILE} faults are listed; there are more.")
+
+
+def shorten(text: str) -> str:
+    """A piece of a file, quoted for a message."""
+    return repr(text if len(text) <= 40 else text[:39] + "…")

@@ -1,0 +1,154 @@
+"""The numbers in the rows of one table, with a report of each cell that should be one."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rewardboard.errors import InvalidInput
+from rewardboard.importers.readers import numbers
+from rewardboard.importers.readers.base import Column, DecimalMark, Mask, Reading, Steps, shorten
+from rewardboard.importers.readers.rows import Header, Rows
+
+_SURELY_TEXT = 100
+_NUMBER_WITH_COMMA = re.compile(r"\s*[+−-]?[\d.\s']*,\d[\d.,]*([eE][+-]?\d+)?\s*")
+_DECORATED_NUMBER = re.compile(r"\s*[($€£]?\s*-?\d[\d.,]*\s*([)%€-]|[a-zA-Z]{1,5})?\s*")
+
+
+class ColumnParser:
+    """Parses the rows below one header. It remembers what earlier rows showed of each column."""
+
+    def __init__(self, path: Path, header: Header, reading: Reading) -> None:
+        self._path = path
+        self._header = header
+        self._reading = reading
+        self._marks: list[set[DecimalMark]] = [set() for _ in header.names]
+        self._numbers: Counter[int] = Counter()
+        self._texts: Counter[int] = Counter()
+        self._first_row: list[str] = []
+        self._may_be_european = header.delimiter == ";"
+
+    def look_at(self, rows: Rows) -> None:
+        """Learn how the table writes numbers. Call it on rows before parsing them."""
+        self._first_row = self._first_row or [cells[0] for cells in rows.columns]
+        numeric = [index for index in range(len(rows.columns)) if not self._is_text(index)]
+        self._may_be_european = self._may_be_european or any(
+            _has_number_with_comma(rows.columns[index]) for index in numeric
+        )
+        if self._may_be_european:
+            for index in numeric:
+                self._marks[index] |= numbers.marks_shown(rows.columns[index])
+
+    def steps(self, rows: Rows, index: int) -> tuple[Steps, Mask]:
+        """The step of each row, and which rows have one."""
+        cells, name = rows.columns[index], self._header.names[index]
+        valid = np.ones(len(cells), np.bool_)
+        if (steps := numbers.parse_integers(cells)) is not None:
+            return steps, valid
+        steps, mark = np.zeros(len(cells), np.int64), self._mark(index)
+        for row, cell in enumerate(cells):
+            try:
+                step = numbers.parse_step(cell, mark)
+            except numbers.Ambiguous:
+                raise self._ambiguity(rows, index, cell) from None
+            if step is not None:
+                steps[row] = step
+                continue
+            valid[row] = False
+            if any(column[row].strip() for column in rows.columns):
+                problem = f"{shorten(cell)}, not a whole number" if cell.strip() else "blank"
+                self._fault(rows, row, f"{name!r} is {problem}; the row was skipped.")
+        return steps, valid
+
+    def values(self, rows: Rows, indexes: Iterable[int], valid: Mask) -> dict[int, Column]:
+        """The columns that hold numbers. Rows found to be out of order are taken from `valid`."""
+        parsed = {index: self._parse(rows, index) for index in indexes if not self._is_text(index)}
+        suspects = {
+            row
+            for index, column in parsed.items()
+            if column.texts and numbers.is_number(self._first_row[index])
+            for row in column.texts
+        }
+        for row in sorted(suspects):
+            if valid[row] and self._has_number_for_text(rows, row):
+                valid[row] = False
+                self._fault(rows, row, "the cells are not in the header's order; it was skipped.")
+        return {
+            index: column.column
+            for index, column in parsed.items()
+            if self._holds_numbers(rows, index, column, valid)
+        }
+
+    def _parse(self, rows: Rows, index: int) -> numbers.Parsed:
+        try:
+            return numbers.parse_values(rows.columns[index], self._mark(index))
+        except numbers.Ambiguous as ambiguous:
+            raise self._ambiguity(rows, index, ambiguous.cell) from None
+
+    def _mark(self, index: int) -> DecimalMark | None:
+        """The option, else what the column proves, else what the rest of the table agrees on."""
+        if self._reading.options.decimal:
+            return self._reading.options.decimal
+        if not self._may_be_european:
+            return "point"
+        marks = self._marks[index] or set().union(*self._marks)
+        return next(iter(marks)) if len(marks) == 1 else None
+
+    def _ambiguity(self, rows: Rows, index: int, cell: str) -> InvalidInput:
+        line = int(rows.lines[rows.columns[index].index(cell)])
+        return InvalidInput(
+            f"{self._reading.place(self._path, line)}: {shorten(cell)} in column "
+            f"{self._header.names[index]!r} may have a decimal mark or a thousands separator, and "
+            "the rest of the table does not tell. Say which mark it uses for decimals with "
+            "--decimal point or --decimal comma."
+        )
+
+    def _has_number_for_text(self, rows: Rows, row: int) -> bool:
+        """Ray appends to its CSV after a restart, without a header and in another order."""
+        return any(
+            numbers.is_text(first) and numbers.is_number(cells[row])
+            for first, cells in zip(self._first_row, rows.columns, strict=True)
+        )
+
+    def _holds_numbers(self, rows: Rows, index: int, parsed: numbers.Parsed, valid: Mask) -> bool:
+        name, cells, present = self._header.names[index], rows.columns[index], parsed.column.present
+        texts = [row for row in parsed.texts if valid[row]]
+        self._numbers[index] += int((valid if present is None else valid & present).sum())
+        self._texts[index] += len(texts)
+        if self._numbers[index] >= self._texts[index]:
+            for row in texts:
+                cell = shorten(cells[row])
+                self._fault(rows, row, f"{cell} in column {name!r} is no number and was skipped.")
+            return self._numbers[index] > 0
+        if self._numbers[index] or any(_DECORATED_NUMBER.fullmatch(cells[row]) for row in texts):
+            self._reading.warn(
+                self._path,
+                f"column {name!r} was left out, because most of its cells are not plain numbers.",
+            )
+        return False
+
+    def _is_text(self, index: int) -> bool:
+        return self._texts[index] >= _SURELY_TEXT and not self._numbers[index]
+
+    def _fault(self, rows: Rows, row: int, text: str) -> None:
+        self._reading.fault(self._path, int(rows.lines[row]), text)
+
+
+def _has_number_with_comma(cells: Sequence[str]) -> bool:
+    return "," in "".join(cells) and any(map(_NUMBER_WITH_COMMA.fullmatch, cells))
+
+
+def keep_rows(column: Column, rows: Mask) -> Column:
+    return Column(column.values[rows], None if column.present is None else column.present[rows])
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """A name that stands twice in a header gets a number the second time."""
+    seen: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        seen[name] += 1
+        unique.append(f"{name} ({seen[name]})" if name and seen[name] > 1 else name)
+    return unique

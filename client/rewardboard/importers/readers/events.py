@@ -1,0 +1,136 @@
+"""TensorBoard event files, read without TensorFlow or protobuf.
+
+A record is a little-endian length, its checksum, an Event message and the message's checksum.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from google_crc32c import value as crc32c
+
+from rewardboard.importers.readers.base import Column, Frame, Reading
+from rewardboard.importers.readers.layouts import as_key
+from rewardboard.importers.readers.protobuf import Message
+from rewardboard.importers.readers.summaries import Summaries
+from rewardboard.importers.readers.tail import Tail
+
+_HEADER = struct.Struct("<QI")
+_CHECKSUM = struct.Struct("<I")
+_DOUBLE = struct.Struct("<d")
+_FLOAT = struct.Struct("<f")
+_FRAMING = _HEADER.size + _CHECKSUM.size
+
+_Points = dict[str, list[tuple[int, float, float]]]
+
+
+class EventsReader:
+    """The files of one folder, in the order given. Each tag counts its own steps."""
+
+    def __init__(self, paths: Sequence[Path], reading: Reading) -> None:
+        summaries = Summaries(reading.config)
+        self._files = [_EventFile(path, reading, summaries) for path in paths]
+
+    def read(self, final: bool) -> Iterator[Frame]:
+        for file in self._files:
+            yield from file.read(final)
+
+
+class _EventFile:
+    def __init__(self, path: Path, reading: Reading, summaries: Summaries) -> None:
+        self._path = path
+        self._reading = reading
+        self._summaries = summaries
+        self._tail = Tail(path, reading)
+        self._rest = bytearray()
+        self._needed = 0
+        self._offset = 0
+        self._broken = False
+        self._lengths: dict[bytes, int] = {}
+        self._tags: dict[bytes, str] = {}
+
+    def read(self, final: bool) -> Iterator[Frame]:
+        for block in self._tail.blocks():
+            if self._broken:
+                continue
+            self._rest += block
+            if len(self._rest) >= self._needed:
+                yield from self._frames(self._records(bytes(self._rest)))
+        if final and self._rest and not self._broken:
+            self._fault(0, "is incomplete and was skipped")
+
+    def _records(self, data: bytes) -> _Points:
+        points: _Points = {}
+        position, size, lengths = 0, len(data), self._lengths
+        self._needed = _FRAMING
+        while position + _FRAMING <= size:
+            start = position + _HEADER.size
+            length = lengths.get(data[position:start]) or self._length(data, position)
+            end = start + length
+            if self._broken or end + _CHECKSUM.size > size:
+                self._needed = length + _FRAMING
+                break
+            event = data[start:end]
+            if masked_checksum(event) != _CHECKSUM.unpack_from(data, end)[0]:
+                self._fault(position, "has a wrong checksum and was skipped")
+            else:
+                try:
+                    self._add(event, points)
+                except (ValueError, IndexError, struct.error):
+                    self._fault(position, "is no valid event and was skipped")
+            position = end + _CHECKSUM.size
+        del self._rest[:position]
+        self._offset += position
+        return points
+
+    def _length(self, data: bytes, position: int) -> int:
+        length, checksum = _HEADER.unpack_from(data, position)
+        if masked_checksum(data[position : position + 8]) != checksum:
+            self._broken = True
+            self._fault(position, "has a damaged length, so the rest of the file was skipped")
+        elif length < 1024:
+            self._lengths[data[position : position + _HEADER.size]] = length
+        return int(length)
+
+    def _add(self, event: bytes, points: _Points) -> None:
+        # Nearly every event is a time, a step, and bytes that only the last four, a float32,
+        # tell from an earlier event's. Those need no parsing.
+        shape = b""
+        if len(event) > 16 and event[0] == 0x09 and event[9] == 0x10:
+            step, shift, position = 0, 0, 10
+            while (byte := event[position]) > 0x7F:
+                step |= (byte & 0x7F) << shift
+                shift += 7
+                position += 1
+            if shift < 63:
+                shape = event[position + 1 : -4]
+            if tag := self._tags.get(shape):
+                value, time = _FLOAT.unpack(event[-4:])[0], _DOUBLE.unpack_from(event, 1)[0]
+                points.setdefault(tag, []).append((step | byte << shift, value, time))
+                return
+        message = Message(event)
+        time = _DOUBLE.unpack(message.blob(1))[0] if message.blob(1) else np.nan
+        summary = message.blob(5)
+        for tag, value, ends_summary in self._summaries.scalars(summary):
+            points.setdefault(tag, []).append((message.integer(2) or 0, value, time))
+            if shape and ends_summary and event.endswith(summary):
+                self._tags[shape] = tag
+
+    def _frames(self, points: _Points) -> Iterator[Frame]:
+        self._reading.names.update(points)
+        for tag, rows in points.items():
+            steps, values, times = zip(*rows, strict=True)
+            column = {as_key(tag): Column(np.array(values, np.float64))}
+            yield Frame(
+                self._path, np.array(steps, np.int64), column, np.array(times), shared_steps=False
+            )
+
+    def _fault(self, position: int, problem: str) -> None:
+        text = f"the record at byte {self._offset + position} {problem}."
+        self._reading.fault(self._path, None, text)
+
+
+def masked_checksum(data: bytes) -> int:
+    crc: int = crc32c(data)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF

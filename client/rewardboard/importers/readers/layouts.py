@@ -1,0 +1,98 @@
+"""Which column of a table is the step, which the time, and which are series."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rewardboard import limits
+from rewardboard.errors import InvalidInput, suggest
+from rewardboard.importers import families
+from rewardboard.importers.families import FAMILIES, PLAIN, Family, find, folded
+from rewardboard.importers.readers.base import Options, Reading
+
+_NAME_COLUMNS = ("key", "tag", "metric", "name")
+
+
+class NoStepColumn(InvalidInput):
+    """The file is a table, but perhaps no log."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    step: str
+    clock: str | None
+    family: Family
+    labels: tuple[str, str] | None = None
+    """In a table with one row for each point: the columns of the series' name and the value."""
+    recased: bool = False
+
+    def key(self, name: str) -> str | None:
+        """The series that a column becomes, if any. A re-cased header gets its names back."""
+        ignored = f"{self.family.ignored}|{PLAIN.ignored}"
+        if name == self.step or re.fullmatch(ignored, name, re.IGNORECASE):
+            return None
+        if self.recased:
+            family = self.family
+            known = (*family.returns, *family.lengths, *family.eval_returns, *family.clocks)
+            restored = next((own for own in known if folded(own) == folded(name)), None)
+            name = restored or (name.lower() if family.lower_case else name)
+        return as_key(name)
+
+
+def as_key(name: str) -> str:
+    """A name as the server accepts it: printable, and not too long."""
+    if not name.isprintable():
+        name = "".join(letter if letter.isprintable() else " " for letter in name)
+    return name[: limits.KEY_LENGTH] or "value"
+
+
+def step_column(names: Sequence[str], options: Options) -> str | None:
+    if options.step_column and (chosen := find([options.step_column], names)):
+        return chosen
+    family = families.recognise(names)
+    of_others = (step for other in FAMILIES for step in other.steps)
+    return (
+        find((*family.steps, *PLAIN.steps, *of_others), names)
+        or next((name for name in names if _ends_in_step(name)), None)
+        or find((*family.counters, *PLAIN.counters), names)
+    )
+
+
+def layout_of(names: Sequence[str], path: Path, reading: Reading) -> Layout:
+    """Raises NoStepColumn. Warns where the step column does not count environment steps."""
+    reading.names.update(names)
+    family, wanted = families.recognise(names), reading.options.step_column
+    step = step_column(names, reading.options)
+    listed = ", ".join(repr(name[:40]) for name in names[:12]) + ", …" * (len(names) > 12)
+    if wanted and not find([wanted], names) and (family is PLAIN or step is None):
+        raise NoStepColumn(
+            f"{reading.place(path)}: there is no column {wanted!r}.{suggest(wanted, names)} "
+            f"The columns are {listed}."
+        )
+    if step is None:
+        raise NoStepColumn(
+            f"{reading.place(path)}: no column looks like the step among {listed}. "
+            "Name it with --step-column."
+        )
+    if not wanted and find((*family.counters, *PLAIN.counters), [step]):
+        reading.warn(
+            path,
+            f"no column counts environment steps, so the x axis counts {step!r}. "
+            "--step-column chooses another.",
+        )
+    name, value = find(_NAME_COLUMNS, names), find(["value"], names)
+    own_step = next((own for own in family.steps if folded(own) == folded(step)), step)
+    return Layout(
+        step=step,
+        clock=find((*family.clocks, *PLAIN.clocks), names),
+        family=family,
+        labels=(name, value) if name and value else None,
+        recased=family is not PLAIN and own_step.replace("_", " ") != step.replace("_", " "),
+    )
+
+
+def _ends_in_step(name: str) -> bool:
+    """Such as 'train/global_step' or 'Steps (total)', but not 'episode/steps'."""
+    last = re.sub(r"\s*[(\[].*", "", name).rpartition("/")[2]
+    return not name.lower().startswith("ep") and find(PLAIN.steps, [last]) is not None

@@ -1,0 +1,203 @@
+"""Monitor files: one row for each episode, and one file for each parallel environment."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rewardboard import limits
+from rewardboard.errors import InvalidInput
+from rewardboard.importers.readers.base import Column, Frame, Mask, Reading, Steps, Values
+from rewardboard.importers.readers.columns import ColumnParser, keep_rows, unique_names
+from rewardboard.importers.readers.layouts import as_key
+from rewardboard.importers.readers.rows import Comment, Header, Rows, TableFile
+from rewardboard.importers.readers.tail import BLOCK_BYTES, Lines
+
+Moment = tuple[int, float]
+"""Which training of the file an episode belongs to, and when it ended."""
+
+_NEVER: Moment = (-1, -math.inf)
+_FOREVER: Moment = (2**62, math.inf)
+
+
+class MonitorReader:
+    """Merges the files by the time at which episodes ended. The step is the running sum of `l`."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        reading: Reading,
+        prefix: str = "",
+        block_bytes: int = BLOCK_BYTES,
+    ) -> None:
+        self._reading = reading
+        self._prefix = prefix
+        self._files = [_MonitorFile(path, reading) for path in paths]
+        self._block_size = max(block_bytes // len(paths), block_bytes // 16)
+        self._waiting: list[list[_Episodes]] = [[] for _ in paths]
+        self._latest = _NEVER
+        self._training = self._steps = 0
+
+    def read(self, final: bool) -> Iterator[Frame]:
+        # A sibling may be about to write an episode that ended a moment earlier, so those newer
+        # than what the last call saw wait for the next.
+        horizon = _FOREVER if final or len(self._files) == 1 else self._latest
+        unread = {i: file.read(final, self._block_size) for i, file in enumerate(self._files)}
+        while unread:
+            behind = min(unread, key=lambda index: self._files[index].latest)
+            episodes = self._next(unread[behind])
+            if episodes is None:
+                del unread[behind]
+            else:
+                self._waiting[behind].append(episodes)
+            if unread:
+                yield from self._release(min(horizon, *(self._files[i].latest for i in unread)))
+        self._latest = max(file.latest for file in self._files)
+        training, time = horizon
+        yield from self._release((training, math.nextafter(time, math.inf)))
+
+    def _next(self, unread: Iterator["_Episodes"]) -> "_Episodes | None":
+        try:
+            return next(unread, None)
+        except InvalidInput as error:
+            if len(self._files) == 1:
+                raise
+            self._reading.warnings.append(str(error))
+            return None
+
+    def _release(self, before: Moment) -> Iterator[Frame]:
+        due: dict[int, list[_Episodes]] = {}
+        for queue in self._waiting:
+            while queue:
+                early, late = queue[0].split(before)
+                if len(early.times):
+                    due.setdefault(early.training, []).append(early)
+                if len(late.times):
+                    queue[0] = late
+                    break
+                queue.pop(0)
+        for training in sorted(due):
+            if training != self._training:
+                self._training, self._steps = training, 0
+            yield self._merge(due[training])
+
+    def _merge(self, parts: list["_Episodes"]) -> Frame:
+        times = np.concatenate([part.times for part in parts])
+        order = np.argsort(times, kind="stable")
+        steps = self._steps + np.cumsum(np.concatenate([part.lengths for part in parts])[order])
+        self._steps = int(steps[-1])
+        columns = {}
+        for name in dict.fromkeys(name for part in parts for name in part.columns):
+            values, present = zip(*(part.filled(name) for part in parts), strict=True)
+            columns[self._prefix + name] = Column(
+                np.concatenate(values)[order], np.concatenate(present)[order]
+            )
+        return Frame(self._files[0].path, steps, columns, times[order])
+
+
+@dataclass(frozen=True, eq=False)
+class _Episodes:
+    training: int
+    times: Values
+    """Never decreasing."""
+    lengths: Steps
+    columns: dict[str, Column]
+
+    def split(self, before: Moment) -> tuple["_Episodes", "_Episodes"]:
+        if self.training == before[0]:
+            early = self.times < before[1]
+        else:
+            early = np.full(len(self.times), self.training < before[0])
+        return self.take(early), self.take(~early)
+
+    def take(self, rows: Mask) -> "_Episodes":
+        columns = {name: keep_rows(column, rows) for name, column in self.columns.items()}
+        return _Episodes(self.training, self.times[rows], self.lengths[rows], columns)
+
+    def filled(self, name: str) -> tuple[Values, Mask]:
+        column, count = self.columns.get(name), len(self.times)
+        if column is None:
+            return np.zeros(count), np.zeros(count, np.bool_)
+        return column.values, np.ones(count, np.bool_) if column.present is None else column.present
+
+
+class _MonitorFile:
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self.path = path
+        self.latest = _NEVER
+        self._reading = reading
+        self._file = TableFile(path, reading, _is_header)
+        self._parser: ColumnParser | None = None
+        self._names: list[str] = []
+        self._training = 0
+        self._start = self._last_t = 0.0
+
+    def read(self, final: bool, block_size: int) -> Iterator[_Episodes]:
+        for found in self._file.read(final, block_size):
+            if isinstance(found, Comment) and (start := _parse_comment(found.text).get("t_start")):
+                self._training += self.latest[0] == self._training
+                self._start, self._last_t = float(start), 0.0
+            elif isinstance(found, Header):
+                self._begin(found)
+            elif isinstance(found, Rows) and (episodes := self._episodes(found)):
+                self.latest = (self._training, float(episodes.times[-1]))
+                yield episodes
+
+    def _begin(self, header: Header) -> None:
+        if not _is_header(header.names):
+            raise InvalidInput(
+                f"{self._reading.place(self.path, header.line)}: a monitor file needs the columns "
+                "r and l, so this one was skipped."
+            )
+        self._names = [n.lower() if n in ("R", "L", "T") else n for n in unique_names(header.names)]
+        self._parser = ColumnParser(self.path, header, self._reading)
+
+    def _episodes(self, rows: Rows) -> _Episodes | None:
+        if self._parser is None:
+            return None
+        self._parser.look_at(rows)
+        lengths, valid = self._parser.steps(rows, self._names.index("l"))
+        others = [index for index, name in enumerate(self._names) if name not in ("", "l")]
+        parsed = self._parser.values(rows, others, valid)
+        if not valid.any():
+            return None
+        columns = {as_key(self._names[i]): keep_rows(column, valid) for i, column in parsed.items()}
+        columns["l"] = Column(lengths[valid].astype(np.float64))
+        times = self._times(columns.pop("t", None), int(valid.sum()))
+        return _Episodes(self._training, times, lengths[valid], columns)
+
+    def _times(self, clock: Column | None, count: int) -> Values:
+        t = np.zeros(count)
+        if clock is not None:
+            known = np.isfinite(clock.values) & (True if clock.present is None else clock.present)
+            last_known = np.maximum.accumulate(np.where(known, np.arange(count), -1))
+            t = np.where(last_known >= 0, clock.values[last_known], self._last_t)
+        # In append mode the clock starts again with no word of when, so go on from where it was.
+        before = np.concatenate([[self._last_t], t[:-1]])
+        starts = self._start + np.cumsum(np.where(t < before / 2, before, 0.0))
+        self._start, self._last_t = float(starts[-1]), float(t[-1])
+        floor = self.latest[1] if self.latest[0] == self._training else -math.inf
+        return np.maximum.accumulate(np.maximum(starts + t, floor))
+
+
+def read_preamble(path: Path) -> dict[str, Any]:
+    """The `t_start` and `env_id` above a monitor file's header. Empty for any other file."""
+    for _, lines in Lines(path, Reading()).blocks(final=True, size=4 * limits.KIB):
+        return next(filter(None, map(_parse_comment, lines[:3])), {})
+    return {}
+
+
+def _parse_comment(line: str) -> dict[str, Any]:
+    """Picks out each fact, since a spreadsheet cuts the JSON at its commas and doubles quotes."""
+    if not (start := re.search(r'#\s*\{.*t_start"*\s*:\s*(\d+(\.\d+)?)', line)):
+        return {}
+    env = re.search(r'env_id"*\s*:\s*"+([^"]+)"', line)
+    return {"t_start": float(start[1]), "env_id": env[1] if env else None}
+
+
+def _is_header(names: list[str]) -> bool:
+    return {"r", "l"} <= {name.lower() for name in names}

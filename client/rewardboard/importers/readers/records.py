@@ -1,0 +1,164 @@
+"""Logs with one object for each row: JSON Lines, a JSON array, or documents from a database."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from rewardboard.importers.readers import numbers
+from rewardboard.importers.readers.base import Column, Frame, Reading, Values, shorten
+from rewardboard.importers.readers.layouts import Layout, layout_of, step_column
+from rewardboard.importers.readers.tables import parse_dates, split_by_label
+from rewardboard.importers.readers.tail import Lines
+from rewardboard.wire.fields import MAX_STEP
+
+_NOT_A_RECORD = re.compile(r"[\s\0]*($|//|#|```|[\[\]],?\s*$)")
+_RECORDS_WITHOUT_STEP = 1000
+
+
+class JsonLinesReader:
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self._path = path
+        self._reading = reading
+        self._lines = Lines(path, reading)
+        self._records = Records(path, reading)
+
+    def read(self, final: bool) -> Iterator[Frame]:
+        for first, lines in self._lines.blocks(final):
+            yield from self._records.frames(self._decode(first, lines))
+        if final:
+            self._records.finish()
+
+    def _decode(self, first: int, lines: list[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+        for number, line in enumerate(lines, first):
+            try:
+                record = parse_json(line.strip("\0\ufeff, \t"))
+            except ValueError:
+                record = None
+            if isinstance(record, dict):
+                yield number, record
+            elif not _NOT_A_RECORD.match(line):
+                problem = f"{shorten(line)} is not a whole JSON object; the line was skipped."
+                self._reading.fault(self._path, number, problem)
+
+
+class Records:
+    """Makes frames of objects. Nested keys are joined with '/'; what is no number is left out."""
+
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self._path = path
+        self._reading = reading
+        self._layout: Layout | None = None
+        self._keys: dict[str, str | None] = {}
+        self._numeric: set[str] = set()
+        self._waiting: list[tuple[int, dict[str, Any]]] = []
+
+    def frames(self, records: Iterable[tuple[int, dict[str, Any]]]) -> Iterator[Frame]:
+        """`records` come with their line numbers."""
+        rows, self._waiting = self._waiting, []
+        for line, record in records:
+            if isinstance(record.get("config"), dict):
+                self._reading.config = record.pop("config")
+            rows.append((line, _flatten(record)))
+        if self._layout is None:
+            names = list(dict.fromkeys(name for _, row in rows for name in row))
+            found = step_column(names, self._reading.options)
+            if not found and len(rows) < _RECORDS_WITHOUT_STEP:
+                self._waiting = rows
+                return
+            self._layout = layout_of(names, self._path, self._reading)
+        yield from self._frames(rows, self._layout)
+
+    def finish(self) -> None:
+        """Raises NoStepColumn if records were given and none had a step."""
+        if names := list(dict.fromkeys(name for _, row in self._waiting for name in row)):
+            layout_of(names, self._path, self._reading)
+
+    def _frames(self, given: list[tuple[int, dict[str, Any]]], layout: Layout) -> Iterator[Frame]:
+        stepped = [(line, row, self._step(line, row, layout.step)) for line, row in given if row]
+        if not (kept := [entry for entry in stepped if entry[2] is not None]):
+            return
+        lines, rows, steps = zip(*kept, strict=True)
+        columns = {}
+        for name in dict.fromkeys(name for row in rows for name in row):
+            if name not in self._keys:
+                self._keys[name] = layout.key(name)
+            key = self._keys[name]
+            if key and (column := self._column(name, [row.get(name) for row in rows], lines)):
+                columns[key] = column
+        times = _seconds([row.get(layout.clock) for row in rows]) if layout.clock else None
+        frame = Frame(self._path, np.array(steps, np.int64), columns, times, np.array(lines))
+        if layout.labels and layout.labels[1] in columns and layout.labels[0] not in columns:
+            labels = [str(row.get(layout.labels[0], "")) for row in rows]
+            yield from split_by_label(frame, labels, layout.labels[1])
+        else:
+            yield frame
+
+    def _step(self, line: int, row: dict[str, Any], name: str) -> int | None:
+        value = row.get(name)
+        if type(value) is int and abs(value) <= MAX_STEP:
+            return value
+        step = numbers.parse_step(str(value), "point")
+        if step is None:
+            problem = "missing" if value is None else f"{shorten(str(value))}, not a whole number"
+            self._reading.fault(self._path, line, f"{name!r} is {problem}; the row was skipped.")
+        return step
+
+    def _column(self, name: str, cells: list[Any], lines: tuple[int, ...]) -> Column | None:
+        values = [cell if type(cell) is float else as_number(cell) for cell in cells]
+        present = np.array([value is not None for value in values])
+        if present.all():
+            self._numeric.add(name)
+            return Column(np.array(values, np.float64))
+        texts = [i for i, cell in enumerate(cells) if type(cell) is str and numbers.is_text(cell)]
+        if name not in self._numeric and (not present.any() or len(texts) > present.sum()):
+            return None
+        self._numeric.add(name)
+        for row in texts:
+            problem = f"{shorten(cells[row])} in {name!r} is no number and was skipped."
+            self._reading.fault(self._path, lines[row], problem)
+        return Column(np.array(values, np.float64), present)
+
+
+def parse_json(text: str) -> Any:
+    """Takes the bare NaN and Infinity that Python writes. Raises ValueError."""
+    try:
+        try:
+            return msgspec.json.decode(text)
+        except msgspec.MsgspecError:
+            return json.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def as_number(value: Any) -> float | None:
+    """A JSON value as a number, also when it is written as text or as a pickled numpy scalar."""
+    if isinstance(value, dict) and "py/object" in value:
+        value = value.get("value", value.get("values"))
+    if isinstance(value, str):
+        text = numbers.spelled_plainly(value, "point") if len(value) < 100 else None
+        return float(text) if text else None
+    if isinstance(value, (int, float)) and not (isinstance(value, int) and abs(value) > 1e308):
+        return float(value)
+    return None
+
+
+def _flatten(record: dict[str, Any]) -> dict[str, Any]:
+    flat = {}
+    pending = [("", record)]
+    for prefix, mapping in pending:
+        for name, value in mapping.items():
+            if type(value) is dict and "py/object" not in value:
+                pending.append((f"{prefix}{name}/", value))
+            elif type(value) is not list:
+                flat[prefix + name.strip()] = value
+    return flat
+
+
+def _seconds(cells: list[Any]) -> Values:
+    seconds = np.array([as_number(cell) for cell in cells], np.float64)
+    return parse_dates(cells) if np.isnan(seconds).all() else seconds

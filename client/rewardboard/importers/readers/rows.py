@@ -1,0 +1,258 @@
+"""Cut the lines of a delimited table into rows of cells, around whatever damage they hold."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from pathlib import Path
+
+import numpy as np
+
+from rewardboard.importers.readers.base import Reading, Steps, shorten
+from rewardboard.importers.readers.numbers import is_number
+from rewardboard.importers.readers.tail import Lines
+
+_DELIMITERS = ",;\t| "
+_LINES_ABOVE_HEADER = 200
+_LINES_PER_ROW = 500
+_CELL_LENGTH = 2**31 - 1
+_MERGE_MARKER = re.compile(r"(<{7}|={7}|>{7}|\|{7})( |$)")
+_COMMENT = re.compile(r'\s*("?#(?![A-Z/0]+[!?]|N/A)|```|//)')
+_NO_HEADER = re.compile(r'[\s\0,;]*$|"?#\s*\{|[<=>]{7}|```|sep=')
+_NULS_IN_NUMBER = re.compile(r"[\d.]\0+[\d.]")
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    delimiter: str
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Comment:
+    line: int
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows that fit their header, as one list of cells for each column."""
+
+    lines: Steps
+    columns: Sequence[Sequence[str]]
+
+
+class _Damaged(Exception):
+    """A line is no row. The message says why."""
+
+
+class TableFile:
+    """The headers, comments and rows of a file that were not read yet.
+
+    `is_header` says whether a line's cells name the columns that the caller needs. The header
+    may stand below a title; the delimiter is the one that makes it a header.
+    """
+
+    def __init__(
+        self, path: Path, reading: Reading, is_header: Callable[[list[str]], bool]
+    ) -> None:
+        csv.field_size_limit(_CELL_LENGTH)  # Ray writes whole histograms into one cell
+        self._path = path
+        self._reading = reading
+        self._is_header = is_header
+        self._lines = Lines(path, reading)
+        self._held: list[str] = []
+        self._held_from = 1
+        self._header: Header | None = None
+
+    def read(self, final: bool, block_size: int = 0) -> Iterator[Header | Comment | Rows]:
+        for found in self._read(final, block_size):
+            if isinstance(found, Rows) and found.lines[-1] == self._lines.unterminated:
+                self._reading.fault(
+                    self._path,
+                    self._lines.unterminated,
+                    "the last line has no line end. It was read, but its last cell may be cut.",
+                )
+            yield found
+
+    def _read(self, final: bool, block_size: int) -> Iterator[Header | Comment | Rows]:
+        for first, lines in self._lines.blocks(final, block_size):
+            if self._held:
+                first, lines, self._held = self._held_from, self._held + lines, []
+            yield from self._cut(first, lines, final=False)
+        if final and self._held:
+            lines, self._held = self._held, []
+            yield from self._cut(self._held_from, lines, final=True)
+
+    def _cut(self, first: int, lines: list[str], final: bool) -> Iterator[Header | Comment | Rows]:
+        if self._header is None:
+            self._header = self._find_header(first, lines, final)
+            if self._header is None:
+                self._held_from, self._held = first, lines
+                return
+            above = self._header.line - first
+            yield from (Comment(first + i, line) for i, line in enumerate(lines[:above]) if line)
+            yield self._header
+            first, lines = self._header.line + 1, lines[above + 1 :]
+        if lines and (columns := self._cut_at_once(lines, self._header)):
+            yield Rows(np.arange(first, first + len(lines)), columns)
+        else:
+            yield from self._cut_line_by_line(first, lines, final)
+
+    def _find_header(self, first: int, lines: list[str], final: bool) -> Header | None:
+        """The best line above the first row of numbers, once that row is there."""
+        best, best_rank = None, (False, False, False, 0)
+        for index, line in enumerate(lines[:_LINES_ABOVE_HEADER]):
+            line = line.replace("\0", "")
+            if _NO_HEADER.match(line):
+                continue
+            if best and _is_row(line, best):
+                break
+            for delimiter in _DELIMITERS:
+                names = _names(line.removeprefix("#"), delimiter)
+                filled = sum(map(bool, names))
+                if filled > 1:
+                    wordy = not any(map(is_number, names))
+                    # Spaces separate the words of a title too, so they are the last resort.
+                    rank = (delimiter != " ", self._is_header(names), wordy, filled)
+                    if rank > best_rank:
+                        best, best_rank = Header(first + index, delimiter, names), rank
+        else:
+            if not final and len(lines) < _LINES_ABOVE_HEADER:
+                return None
+        if best:
+            return best
+        filled_lines = (i for i, line in enumerate(lines) if not _NO_HEADER.match(line))
+        if (only := next(filled_lines, None)) is None:
+            return None
+        return Header(first + only, ",", _names(lines[only], ","))
+
+    def _cut_at_once(self, lines: list[str], header: Header) -> Sequence[Sequence[str]] | None:
+        """The columns of a block in which every line is one whole row."""
+        width, delimiter = len(header.names), header.delimiter
+        text = delimiter.join(lines)
+        if delimiter == " " or "\0" in text or "#" in text:
+            return None
+        columns: Sequence[Sequence[str]]
+        if '"' in text:
+            rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+            if len(rows) != len(lines) or set(map(len, rows)) != {width} or text.count('"') % 2:
+                return None
+            columns = list(zip(*rows, strict=True))
+        elif set(map(str.count, lines, repeat(delimiter))) == {width - 1}:
+            cells = text.split(delimiter)
+            columns = [cells[index::width] for index in range(width)]
+        else:
+            return None
+        names = set(header.names) - {""}
+        if any(name in text for name in names) and not names.isdisjoint(map(str.strip, columns[0])):
+            return None
+        return columns
+
+    def _cut_line_by_line(
+        self, first: int, lines: list[str], final: bool
+    ) -> Iterator[Header | Comment | Rows]:
+        rows: dict[int, list[str]] = {}
+        index = 0
+        while index < len(lines):
+            span = self._span(lines, index, final)
+            if span is None:
+                self._held_from, self._held = first + index, lines[index:]
+                break
+            found = self._classify(first + index, "\n".join(lines[index : index + span]))
+            if isinstance(found, list):
+                rows[first + index] = found
+            elif found:
+                yield from _as_rows(rows)
+                rows = {}
+                yield found
+            index += span
+        yield from _as_rows(rows)
+
+    def _span(self, lines: list[str], index: int, final: bool) -> int | None:
+        """How many lines the row at `index` takes, or None if its end is still to come."""
+        assert self._header
+        width, delimiter = len(self._header.names), self._header.delimiter
+        if lines[index].count('"') % 2 == 0:
+            return 1
+        for end in range(index + 1, min(len(lines), index + _LINES_PER_ROW)):
+            # A row cut inside quotes must not swallow the whole rows that a restart appended.
+            if lines[end].count('"') % 2:
+                cells = _cells("\n".join(lines[index : end + 1]), delimiter)
+                return end + 1 - index if len(cells) == width else 1
+            if len(_cells(lines[end], delimiter)) == width:
+                return 1
+        return 1 if final or len(lines) - index >= _LINES_PER_ROW else None
+
+    def _classify(self, number: int, line: str) -> list[str] | Header | Comment | None:
+        try:
+            return self._parse_line(number, line)
+        except _Damaged as damage:
+            self._reading.fault(self._path, number, f"{damage}; the line was skipped.")
+            return None
+
+    def _parse_line(self, number: int, line: str) -> list[str] | Header | Comment | None:
+        assert self._header
+        width, delimiter = len(self._header.names), self._header.delimiter
+        if _NULS_IN_NUMBER.search(line):
+            raise _Damaged("NUL bytes stand inside a number")
+        if "\0" in line:
+            self._reading.fault(self._path, number, "NUL bytes were removed.")
+            line = line.replace("\0", "")
+        if _MERGE_MARKER.match(line):
+            raise _Damaged("this is a version-control merge marker")
+        if _COMMENT.match(line):
+            return Comment(number, line)
+        cells = _cells(line, delimiter)
+        if not any(map(str.strip, cells)):
+            return None
+        if not is_number(cells[0]) and self._is_header(names := _names(line, delimiter)):
+            self._header = Header(number, delimiter, names)
+            return self._header
+        if len(cells) > width:
+            cells = _join_lists(cells) if any(map(str.strip, cells[width:])) else cells[:width]
+        if len(cells) != width:
+            raise _Damaged(f"{shorten(line)} has {len(cells)} of {width} cells")
+        if line.count('"') % 2 and re.search(rf'(^|{re.escape(delimiter)})"[^"]*$', line):
+            raise _Damaged("the row is cut inside quotes")
+        return cells
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    if delimiter == " ":
+        line = line.strip()
+    elif '"' not in line:
+        return line.split(delimiter)
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return [line]
+
+
+def _names(line: str, delimiter: str) -> list[str]:
+    return [cell.strip().strip("\ufeff") for cell in _cells(line, delimiter)]
+
+
+def _is_row(line: str, header: Header) -> bool:
+    """Whether a line holds data. One number is not enough: 'Seed,3' may stand above a header."""
+    return sum(map(is_number, _cells(line, header.delimiter))) > 1
+
+
+def _join_lists(cells: list[str]) -> list[str]:
+    """Stable-Baselines3 writes a logged list without quotes. Make each one cell again."""
+    joined: list[str] = []
+    depth = 0
+    for cell in cells:
+        if depth > 0:
+            joined[-1] += "," + cell
+        else:
+            joined.append(cell)
+        depth += sum(map(cell.count, "[({")) - sum(map(cell.count, "])}"))
+    return joined
+
+
+def _as_rows(rows: dict[int, list[str]]) -> Iterator[Rows]:
+    if rows:
+        yield Rows(np.array(list(rows)), list(zip(*rows.values(), strict=True)))

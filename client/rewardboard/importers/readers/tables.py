@@ -1,0 +1,106 @@
+"""Delimited tables with a step column: progress.csv, progress.txt and their like."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timezone
+from pathlib import Path
+
+import numpy as np
+
+from rewardboard.importers.readers.base import Column, Frame, Mask, Reading, Values
+from rewardboard.importers.readers.columns import ColumnParser, keep_rows, unique_names
+from rewardboard.importers.readers.layouts import as_key, layout_of, step_column
+from rewardboard.importers.readers.numbers import is_text
+from rewardboard.importers.readers.rows import Header, Rows, TableFile
+
+
+class TableReader:
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self._path = path
+        self._reading = reading
+        self._file = TableFile(path, reading, self._is_header)
+        self._section: _Section | None = None
+
+    def read(self, final: bool) -> Iterator[Frame]:
+        for found in self._file.read(final):
+            if isinstance(found, Header):
+                self._section = _Section(self._path, found, self._reading)
+            elif isinstance(found, Rows) and self._section:
+                yield from self._section.frames(found)
+
+    def _is_header(self, names: list[str]) -> bool:
+        return step_column(names, self._reading.options) is not None
+
+
+class _Section:
+    """The rows below one header. A file that was merged or appended to has several."""
+
+    def __init__(self, path: Path, header: Header, reading: Reading) -> None:
+        self._path = path
+        self._reading = reading
+        self._names = unique_names(header.names)
+        self._layout = layout_of(self._names, path, reading)
+        self._parser = ColumnParser(path, header, reading)
+        keys = (self._layout.key(name) if name else None for name in self._names)
+        self._keys = {index: key for index, key in enumerate(keys) if key}
+
+    def frames(self, rows: Rows) -> Iterator[Frame]:
+        layout = self._layout
+        self._parser.look_at(rows)
+        steps, valid = self._parser.steps(rows, self._names.index(layout.step))
+        parsed = self._parser.values(rows, self._keys, valid)
+        columns = {self._keys[index]: column for index, column in parsed.items()}
+        times = self._times(rows, parsed, valid)
+        if not valid.all():
+            columns = {key: keep_rows(column, valid) for key, column in columns.items()}
+            times = None if times is None else times[valid]
+        frame = Frame(self._path, steps[valid], columns, times, rows.lines[valid])
+        if layout.labels and layout.labels[1] in columns and layout.labels[0] not in columns:
+            labels = np.array(rows.columns[self._names.index(layout.labels[0])], object)[valid]
+            yield from split_by_label(frame, labels.tolist(), layout.labels[1])
+        elif valid.any():
+            yield frame
+
+    def _times(self, rows: Rows, parsed: dict[int, Column], valid: Mask) -> Values | None:
+        if self._layout.clock is None:
+            return None
+        index = self._names.index(self._layout.clock)
+        cells = rows.columns[index]
+        if is_text(next(filter(None, cells), "")):
+            times = parse_dates(cells)
+            if np.isnan(times).all():
+                problem = f"the times in {self._layout.clock!r} are neither seconds nor ISO dates"
+                self._reading.warn(self._path, f"{problem}, so the time axis is not available.")
+            return times
+        column = parsed.get(index) or self._parser.values(rows, [index], valid).get(index)
+        if column is None:
+            return None
+        return np.where(True if column.present is None else column.present, column.values, np.nan)
+
+
+def split_by_label(frame: Frame, labels: Sequence[str], value: str) -> Iterator[Frame]:
+    """One frame for each series of a table whose rows name their series."""
+    codes = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+    coded = np.fromiter(map(codes.__getitem__, labels), np.int64, len(labels))
+    for label, code in codes.items():
+        rows = coded == code
+        yield Frame(
+            frame.path,
+            frame.steps[rows],
+            {as_key(label.strip()): keep_rows(frame.columns[value], rows)},
+            None if frame.times is None else frame.times[rows],
+            None if frame.lines is None else frame.lines[rows],
+            shared_steps=False,
+        )
+
+
+def parse_dates(cells: Sequence[object]) -> Values:
+    """ISO dates as seconds since the epoch, in UTC unless they name a zone. Others are NaN."""
+    return np.fromiter(map(_seconds, cells), np.float64, len(cells))
+
+
+def _seconds(cell: object) -> float:
+    try:
+        moment = datetime.fromisoformat(str(cell).strip().replace("Z", "+00:00"))
+    except ValueError:
+        return np.nan
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()

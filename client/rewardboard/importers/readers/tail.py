@@ -1,0 +1,132 @@
+"""Read a file in blocks as it grows, and notice when it was changed in any other way."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from rewardboard import limits
+from rewardboard.errors import InvalidInput
+from rewardboard.importers.readers.base import Reading, Rewritten
+
+BLOCK_BYTES = 1 * limits.MIB
+_HEAD_BYTES = 64 * limits.KIB
+_END_BYTES = 4 * limits.KIB
+_LINE_LENGTH = 64 * limits.MIB
+_LINE_END = re.compile(r"\r+\n|\r")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+
+
+class Tail:
+    """The bytes of a file that were not read yet.
+
+    An offset alone would not do: libraries rewrite their tables in place when a column appears,
+    and empty them on a restart. So the file's identity, its first bytes and the last bytes read
+    must all be as they were.
+    """
+
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self._path = path
+        self._reading = reading
+        self._offset = 0
+        self._head = self._end = b""
+        self._seen: os.stat_result | None = None
+
+    def blocks(self, size: int = 0) -> Iterator[bytes]:
+        """Read up to the present end. The file is open only while a block is being read."""
+        now, before = self._path.stat(), self._seen
+        if before and self._offset:
+            if now.st_ino != before.st_ino or now.st_size < self._offset:
+                raise Rewritten
+            if now.st_size == before.st_size and now.st_mtime_ns != before.st_mtime_ns:
+                raise Rewritten
+        self._seen = now
+        while self._offset < now.st_size:
+            block = self._next(min(size or BLOCK_BYTES, now.st_size - self._offset))
+            self._offset += len(block)
+            self._end = (self._end + block[-_END_BYTES:])[-_END_BYTES:]
+            self._reading.advance(len(block))
+            yield block
+
+    def _next(self, size: int) -> bytes:
+        with self._path.open("rb") as file:
+            file.seek(self._offset - len(self._end))
+            end, block = file.read(len(self._end)), file.read(size)
+            self._head += block[: _HEAD_BYTES - len(self._head)]
+            # A rewrite starts at the top, so a head that is intact now vouches for the block.
+            head = os.pread(file.fileno(), len(self._head), 0)
+        if not block or end != self._end or head != self._head:
+            raise Rewritten
+        return block
+
+
+class Lines:
+    """The lines of a text file that were not read yet, whatever its encoding and line ends."""
+
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self._path = path
+        self._reading = reading
+        self._tail = Tail(path, reading)
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._rest = ""
+        self._next_line = 1
+        self.unterminated: int | None = None
+        """The number of the last line, once it was given although it has no line end."""
+
+    def blocks(self, final: bool, size: int = 0) -> Iterator[tuple[int, list[str]]]:
+        """Whole lines, with the number of the first. An unfinished line waits unless `final`."""
+        for block in self._tail.blocks(size):
+            if self.unterminated:
+                raise Rewritten
+            text = self._rest + self._decode(block)
+            # A CR at the end may be half of a CR LF, so its line waits as well.
+            body = text.rstrip("\r")
+            *lines, last = (_LINE_END.sub("\n", body) if "\r" in body else body).split("\n")
+            self._rest = last + text[len(body) :]
+            if len(last) > _LINE_LENGTH:
+                place = self._reading.place(self._path, self._next_line + len(lines))
+                raise InvalidInput(f"{place}: the line does not end. Is this a text file?")
+            if lines:
+                yield self._numbered(lines)
+        if final and self._rest:
+            last, self._rest = self._rest, ""
+            self.unterminated = -1 if last.endswith("\r") else self._next_line
+            yield self._numbered([last.rstrip("\r")])
+
+    def _numbered(self, lines: list[str]) -> tuple[int, list[str]]:
+        self._next_line += len(lines)
+        return self._next_line - len(lines), lines
+
+    def _decode(self, block: bytes) -> str:
+        self._decoder = self._decoder or _decoder_for(block)
+        return _mend(self._decoder.decode(block))
+
+
+def read_text(path: Path) -> str:
+    """A whole file, decoded like `Lines` does."""
+    data = path.read_bytes()
+    return _mend(_decoder_for(data).decode(data, final=True))
+
+
+def _decoder_for(start: bytes) -> codecs.IncrementalDecoder:
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    elif start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif re.match(rb"([^\0]\0){4}", start):
+        encoding = "utf-16-le"
+    elif re.match(rb"(\0[^\0]){4}", start):
+        encoding = "utf-16-be"
+    else:
+        return codecs.getincrementaldecoder("utf-8-sig")("surrogateescape")
+    return codecs.getincrementaldecoder(encoding)("replace")
+
+
+def _mend(text: str) -> str:
+    """Read the bytes that are not UTF-8 as Windows-1252, which is what Excel saves."""
+    if text.isascii():
+        return text
+    return _STRAY_BYTE.sub(
+        lambda stray: bytes([ord(stray[0]) - 0xDC00]).decode("cp1252", "replace"), text
+    )

@@ -1,0 +1,90 @@
+"""Finds where the steps of a log start again, as they do when a training is resumed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from rewardboard.importers.readers.base import Frame, Reading, Steps, Values
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    key: str
+    steps: Steps
+    values: Values
+    times: Values
+
+
+@dataclass(frozen=True)
+class Restart:
+    """Earlier points of `keys` at `step` and beyond are replaced by those that follow."""
+
+    step: int
+    keys: tuple[str, ...]
+
+
+class Restarts:
+    """Cuts frames into stretches of points, with a Restart wherever a series goes back.
+
+    Only a series' own steps count, so an evaluation that is logged late replaces nothing.
+    """
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._last: dict[str, int] = {}
+
+    def cut(self, frame: Frame, times: Values) -> Iterator[Points | Restart]:
+        whole = list(_points(frame, times, slice(None)))
+        turns = [self._turns(points) for points in whole]
+        if any(back > 1 and 3 * back > 2 * forth for back, forth in turns):
+            self._reading.warn(
+                frame.path, "the rows are not in step order. All were kept, and are shown sorted."
+            )
+        elif any(back for back, _ in turns):
+            cuts = np.flatnonzero(frame.steps[1:] < frame.steps[:-1]) + 1
+            for start, stop in pairwise([0, *cuts.tolist(), len(frame.steps)]):
+                yield from self._stretch(frame, times, slice(start, stop))
+            return
+        yield from self._note(whole)
+
+    def _turns(self, points: Points) -> tuple[int, int]:
+        """How often the steps go back, and how often forth."""
+        steps = np.concatenate([[self._last.get(points.key, points.steps[0])], points.steps])
+        return int((steps[1:] < steps[:-1]).sum()), int((steps[1:] > steps[:-1]).sum())
+
+    def _stretch(self, frame: Frame, times: Values, rows: slice) -> Iterator[Points | Restart]:
+        stretch = list(_points(frame, times, rows))
+        first = int(frame.steps[rows.start])
+        for points in sorted(stretch, key=lambda points: points.steps[0]):
+            step, last = int(points.steps[0]), self._last.get(points.key)
+            if last is None or step >= last:
+                continue
+            together = frame.shared_steps and step == first
+            keys = tuple(self._last) if together else (points.key,)
+            self._last.update({key: min(self._last[key], step - 1) for key in keys})
+            self._report(frame, rows.start, step, last)
+            yield Restart(step, keys)
+        yield from self._note(stretch)
+
+    def _note(self, stretch: list[Points]) -> list[Points]:
+        self._last.update({points.key: int(points.steps[-1]) for points in stretch})
+        return stretch
+
+    def _report(self, frame: Frame, row: int, step: int, last: int) -> None:
+        outcome = "The earlier points from there on are hidden as replaced."
+        if frame.shared_steps:
+            line = None if frame.lines is None else int(frame.lines[row])
+            text = f"after step {last:,} the steps start again at {step:,}. {outcome}"
+            self._reading.fault(frame.path, line, text)
+        else:
+            self._reading.warn(frame.path, f"steps start again. {outcome}")
+
+
+def _points(frame: Frame, times: Values, rows: slice) -> Iterator[Points]:
+    for key, column in frame.columns.items():
+        present = slice(None) if column.present is None else column.present[rows]
+        steps = frame.steps[rows][present]
+        if len(steps):
+            yield Points(key, steps, column.values[rows][present], times[rows][present])

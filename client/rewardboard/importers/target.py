@@ -1,0 +1,130 @@
+"""The run on the server that an import writes to. It is opened only when there is news."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from rewardboard import coerce, limits, locks
+from rewardboard.api import Api
+from rewardboard.connection import Address, Connection
+from rewardboard.errors import Conflict, NotFound, Unavailable
+from rewardboard.journal.delivery import deliver_abandoned
+from rewardboard.run import Run
+from rewardboard.wire.files import Checkpoint, File
+from rewardboard.wire.runs import RunInfo, RunStatus
+
+PATIENCE_SECONDS = 120.0
+
+
+def derived_id(*parts: object) -> str:
+    """The same id for the same parts, so that an import finds its records again."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Server:
+    address: Address
+    connection: Connection
+
+
+class Target:
+    """Raises Conflict while another process on this home imports into the same run."""
+
+    def __init__(self, server: Server, id: str, project: str, name: str) -> None:
+        self.id = id
+        self.address, self.connection = server.address, server.connection
+        self._run: Run | None = None
+        self._lock: int | None = None
+        self._acquire(name)
+        self.info = self._look_up()
+        """The run as it was before this import, if there was one."""
+        self.exists = self.info is not None
+        self.name = self.info.name if self.info else coerce.as_text(name)[-limits.NAME_LENGTH :]
+        self.warnings = list(self.info.warnings) if self.info else []
+        self._project = project
+        self._fields: dict[str, Any] = {}
+
+    @property
+    def is_open(self) -> bool:
+        return self._run is not None
+
+    @property
+    def run(self) -> Run:
+        if self._run is None:
+            self._run = Run(self.id, self.address, owner=True)
+            if not self.exists:
+                self._run.update(project=self._project, name=self.name)
+                self.exists = True
+        return self._run
+
+    @cached_property
+    def files(self) -> dict[str, File]:
+        listed = Api.over(self.connection).files(self.id) if self.info else []
+        return {file.id: file for file in listed}
+
+    @cached_property
+    def checkpoints(self) -> dict[str, Checkpoint]:
+        listed = Api.over(self.connection).checkpoints(self.id) if self.info else []
+        return {checkpoint.id: checkpoint for checkpoint in listed}
+
+    def describe(self, **fields: Any) -> None:
+        """Set those fields of `RunChange` that the run does not have yet."""
+        for name, value in fields.items():
+            known = self._fields.get(name, getattr(self.info, name, None))
+            if isinstance(value, dict) and isinstance(known, dict):
+                value = {**known, **value}
+            # By their text, since NaN differs from itself.
+            if value not in (None, {}) and repr(value) != repr(known):
+                self._fields[name] = value
+                self.run.update(**{name: value})
+
+    def warn(self, warnings: Iterable[str]) -> list[str]:
+        """Put the warnings on the run's page, and return those that are new."""
+        texts = dict.fromkeys(map(coerce.as_text, warnings))
+        new = [text for text in texts if text not in self.warnings]
+        new = new[: max(limits.WARNINGS_PER_RUN - len(self.warnings), 0)]
+        for text in new:
+            self.run.warn(text)
+        self.warnings += new
+        return new
+
+    def finish(self, status: RunStatus, error: str | None = None) -> None:
+        """End the run until there is more news. Raises Unavailable if it is not delivered."""
+        run, self._run = self._run, None
+        if run and not run.finish(status, error, PATIENCE_SECONDS):
+            raise Unavailable(
+                f"The server did not take all of {self.name}. Import it again to send the rest."
+            )
+
+    def release(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def _acquire(self, name: str) -> None:
+        folder = self.address.home.path / "imports"
+        self.address.home.create()
+        folder.mkdir(exist_ok=True)
+        self._lock = locks.try_lock(folder / f"{self.id}.lock", create=True)
+        if self._lock is None:
+            raise Conflict(f"{name}: another process is importing or following it.")
+
+    def _look_up(self) -> RunInfo | None:
+        # What a killed import left in its journal must arrive before we ask what is missing. The
+        # server may be delivering it at this moment.
+        journals = self.address.journals
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while any(journals.glob(f"{self.id}.*/journal.json")) and time.monotonic() < deadline:
+            if not deliver_abandoned(journals, self.connection, self.id):
+                time.sleep(0.1)
+        try:
+            info = Api.over(self.connection).run(self.id)
+        except NotFound:
+            return None
+        if info.deleted is not None:
+            self.connection.post(f"runs/{self.id}/restore")
+        return info
