@@ -39,8 +39,13 @@ class Worker:
         self._connection: Connection | None = None
         self._tasks: dict[str, tuple[Task, threading.Thread]] = {}
 
-    def serve(self) -> None:
-        """Take jobs until interrupted. A server that is away is waited for; a refusal is raised."""
+    def serve(self, *, server_is_up: bool) -> None:
+        """Take jobs until interrupted. A server that is away is waited for; a refusal is raised.
+
+        With `server_is_up`, it is not waited for the first time: it must have ended since.
+        """
+        if server_is_up:
+            self._register()
         complaint = None
         while True:
             try:

@@ -133,7 +133,7 @@ def worker(
             )
             loop = Worker(identity.id, offer, plugins.environments_with(modules), backend, address)
             try:
-                loop.serve()
+                loop.serve(server_is_up=exit_with_parent)
             finally:
                 signals.stopping = loop
                 loop.stop()

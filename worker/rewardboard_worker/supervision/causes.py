@@ -4,7 +4,9 @@ import re
 import signal
 import traceback
 
-from rewardboard.errors import RewardboardError
+from urllib3.exceptions import HTTPError
+
+from rewardboard.errors import RewardboardError, Unavailable
 from rewardboard.wire.workers import Ending, EndReason
 from rewardboard_worker.supervision.folder import AttemptFolder, Exit, Launch
 
@@ -25,6 +27,11 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or (
         isinstance(error, RuntimeError) and _NO_MEMORY.search(str(error)) is not None
     )
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the job failed only because the server was away, so that it is worth another try."""
+    return isinstance(error, Unavailable) and isinstance(error.__cause__, HTTPError)
 
 
 def of_error(error: BaseException, placed: str) -> str:
@@ -71,7 +78,7 @@ def _explain(report: Ending | None, exit: Exit | None, worker: str | None) -> tu
     # The kernel's count is for the whole machine, so the job must also show the marks of a kill.
     if exit.out_of_memory and _KILLED.search(cause):
         return "failed", f"Out of memory: the kernel killed the job. {_MEMORY_ADVICE}"
-    return "failed" if report else "crashed", cause
+    return report.reason if report else "crashed", cause
 
 
 def _with_last_words(cause: str, folder: AttemptFolder) -> str:

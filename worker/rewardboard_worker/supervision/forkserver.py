@@ -54,7 +54,8 @@ def _preload() -> None:
     gc.disable()
     prepare_headless()
     known_ids()
-    for module in (*_MODULES, *(handler.partition(":")[0] for handler in HANDLERS.values())):
+    handlers = {handler.partition(":")[0] for handler in HANDLERS.values()}
+    for module in (*_MODULES, *sorted(handlers)):
         try:
             importlib.import_module(module)
         except Exception as error:  # noqa: BLE001 - a job that needs it will fail, and show why

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from rewardboard.errors import RewardboardError, Unavailable
 from rewardboard.wire.jobs import JobKind, Progress
-from rewardboard.wire.workers import Ending
+from rewardboard.wire.workers import Ending, EndReason
 from rewardboard_worker import plugins
 from rewardboard_worker.supervision import causes
 from rewardboard_worker.supervision.folder import AttemptFolder, Launch
@@ -89,7 +89,8 @@ def _attempt(folder: AttemptFolder, launch: Launch) -> Ending:
             print(f"error: {error}", file=sys.stderr)
         else:
             traceback.print_exc()
-        return Ending(attempt=attempt, reason="failed", cause=causes.of_error(error, launch.placed))
+        reason: EndReason = "crashed" if causes.is_outage(error) else "failed"
+        return Ending(attempt=attempt, reason=reason, cause=causes.of_error(error, launch.placed))
 
 
 def _handle(folder: AttemptFolder, launch: Launch) -> dict[str, Any]:

@@ -1,0 +1,149 @@
+"""`worker --slurm` against a real Slurm."""
+
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.jobs.harness import (
+    FAMILY,
+    PLUGIN,
+    WAIT_FOR_FILE,
+    Switch,
+    Worker,
+    alive,
+    cancel,
+    has_each_step_once,
+    over,
+    past,
+    pids_in,
+    printed,
+    submit,
+    train,
+    when,
+)
+from tests.support.server import run_cli
+from tests.support.slurm import Slurm
+from tests.support.waiting import until
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with Slurm() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module", autouse=True)
+def worker(impatient, slurm, tmp_path_factory):
+    flags = ["--slurm", "--partition", "main", "--account", "lab", "--time", "20"]
+    flags += ["--allow-commands", "--plugin", PLUGIN, "--grace", 30]
+    with Worker(impatient, tmp_path_factory.mktemp("login"), *flags, env=slurm.env) as started:
+        yield started
+
+
+@pytest.fixture(scope="module", autouse=True)
+def overdue(impatient, slurm, worker):
+    """A job past its time limit. Slurm looks every 30 s, so it waits beside the other tests."""
+    job = submit(impatient, "import time; print(flush=True); time.sleep(600)")
+    printed(impatient, job)
+    id = slurm.id_of(job)
+    slurm.run("scontrol", "update", f"JobId={id}", "EndTime=now+1")
+    return job, id
+
+
+def command_lines():
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            yield " ".join(process.cmdline())
+
+
+def test_slurm_places_the_jobs_and_sees_no_token(impatient, slurm, tmp_path):
+    server = impatient
+    script = WAIT_FOR_FILE.replace("while", "print(os.environ['REWARDBOARD_TOKEN'])\nwhile")
+    jobs = [submit(server, script, tmp_path / "go", device="cuda") for _ in range(2)]
+    assert len({printed(server, job) for job in jobs} - {"''"}) == 2
+    assert {server.api.job(job.id).placed for job in jobs} == {"cuda:0", "cuda:1"}
+
+    third = submit(server, "", device="cuda")
+    third = when(server, third, lambda job: "is pending (Resources)" in (job.waiting or ""))
+    assert third.status == "queued"
+    cancel(server, third)
+    assert over(server, third).status == "cancelled"
+
+    id = slurm.id_of(jobs[0])
+    record = slurm.run("scontrol", "show", "job", id)
+    for setting in ("Partition=main", "Account=lab", "TimeLimit=00:20:00", "gpu:1"):
+        assert setting in record
+    shown = [record, slurm.run("scontrol", "write", "batch_script", id, "-"), *command_lines()]
+    secret = server.api.console(jobs[0].run).split()[1]
+    assert not any(secret in text or server.token in text for text in shown)
+
+    (tmp_path / "go").touch()
+    assert [over(server, job).status for job in jobs] == ["finished"] * 2
+
+
+def test_cancelling_on_either_side_ends_the_job_on_both(impatient, slurm, tmp_path):
+    script = FAMILY.replace("signal.SIG_IGN", "signal.SIG_DFL")
+    ours, theirs = (submit(impatient, script, tmp_path / name) for name in ("ours", "theirs"))
+    pids = pids_in(tmp_path / "ours", 3) + pids_in(tmp_path / "theirs", 3)
+    ids = f"--jobs={slurm.id_of(ours)},{(id := slurm.id_of(theirs))}"
+    cancel(impatient, ours)
+    slurm.run("scancel", id)
+    assert over(impatient, ours).status == over(impatient, theirs).status == "cancelled"
+    assert over(impatient, theirs).error == f"Slurm job {id} was cancelled in Slurm."
+    until(lambda: not slurm.run("squeue", "--noheader", "--states=R,CG", ids), every=0.3)
+    assert not any(map(alive, pids))
+
+
+def test_a_job_killed_on_its_node_shows_slurms_verdict(impatient, tmp_path):
+    script = FAMILY.replace("signal.SIG_IGN", "signal.SIG_DFL")
+    job = submit(impatient, script, tmp_path / "pids")
+    pids = pids_in(tmp_path / "pids", 3)
+    parents = psutil.Process(pids[0]).parents()
+    next(each for each in parents if "rewardboard_worker.slurm.node" in each.cmdline()).kill()
+    assert "ended as FAILED" in over(impatient, job).error
+    until(lambda: not any(map(alive, pids)))
+
+
+def test_what_slurm_refuses_is_shown_on_the_job(impatient, slurm):
+    slurm.run("scontrol", "update", "PartitionName=main", "State=INACTIVE")
+    try:
+        job = over(impatient, submit(impatient, ""))
+    finally:
+        slurm.run("scontrol", "update", "PartitionName=main", "State=UP")
+    assert job.status == "failed"
+    assert "partition not available" in job.error
+
+
+def test_an_unknown_partition_is_refused_at_the_start(impatient, slurm):
+    done = run_cli("worker", "--slurm", "--partition", "mian", env=impatient.env | slurm.env)
+    assert done.returncode == 1
+    assert "Did you mean 'main'?" in done.stderr
+
+
+def test_a_time_limit_is_named_as_the_cause(impatient, overdue):
+    job, id = overdue
+    assert f"Slurm job {id} reached its time limit." in over(impatient, job).error
+
+
+def test_a_preempted_training_saves_and_goes_on(impatient, slurm, tmp_path):
+    switch = Switch(tmp_path)
+    job = train(impatient, switch, steps=1000)
+    reached = past(impatient, job, 5).progress.done
+    id = slurm.id_of(job)
+    slurm.run("sbatch", "--partition=urgent", "--cpus-per-task=5", "--wrap=true")
+    when(impatient, job, lambda now: now.interruptions)
+    switch.set("quick")
+    job = over(impatient, job)
+    assert (job.status, job.interruptions) == ("finished", [f"Slurm job {id} was pre-empted."])
+    assert reached <= min(each.step for each in impatient.api.checkpoints(job.run)) < 1000
+    assert has_each_step_once(impatient, job, 1000)
+
+
+def test_stopping_the_worker_withdraws_its_jobs_from_slurm(impatient, slurm, worker, tmp_path):
+    job = submit(impatient, WAIT_FOR_FILE, tmp_path / "never")
+    printed(impatient, job)
+    assert worker.stop() == 0
+    assert slurm.run("squeue", "--noheader", f"--name=rewardboard-{job.id}") == ""
+    assert "was stopped" in impatient.api.job(job.id).error
+    worker.start()
