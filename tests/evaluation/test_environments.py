@@ -84,7 +84,7 @@ def test_frames_are_stacked_as_stable_baselines_stacks_them(id):
     ours.seed(1), theirs.seed(1)
 
     assert ours.observation_space == theirs.observation_space
-    np.testing.assert_equal(dict(x=ours.reset()), dict(x=theirs.reset()))
+    np.testing.assert_equal(ours.reset(), theirs.reset())
     for _ in range(20):
         np.testing.assert_equal(ours.step(np.array([1]))[0], theirs.step(np.array([1]))[0])
 

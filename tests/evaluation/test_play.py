@@ -75,10 +75,10 @@ def test_an_episode_keeps_its_seed_rewards_actions_and_values(evaluate):
 def test_an_episode_does_not_depend_on_how_many_are_played(evaluate, deterministic):
     settings = {"policy": Network(24, 4), "deterministic": deterministic, "max_steps": 40}
 
-    few, _ = evaluate("BipedalWalker-v3", episodes=5, videos=1, **settings)
+    few, _ = evaluate("BipedalWalker-v3", episodes=5, seed=30, videos=1, **settings)
     many, _ = evaluate("BipedalWalker-v3", episodes=36, **settings)
 
-    assert few.returns == many.returns[:5]
+    assert few.returns == many.returns[30:35]
     assert len(set(many.returns)) == 36
 
 

@@ -22,7 +22,7 @@ from rewardboard.wire.runs import RunChange, RunInfo
 UPLOAD_PROJECT = "checkpoints"
 
 _UPLOAD_SECONDS = 120.0
-_STATISTICS = ("count", "mean", "std", "min", "25%", "50%", "75%", "max")
+_STATISTICS = ("count", "mean", "std", "min", "25%", "median", "75%", "max")
 
 
 def evaluate(
@@ -221,7 +221,7 @@ def _print(evaluation: Evaluation, outcome: Outcome, returns: Summary, lengths: 
         table.add_column(heading, justify="right", overflow="fold")
     for name, summary in (("return", returns), ("length", lengths)):
         count, *statistics = astuple(summary)
-        table.add_row(name, str(count), *map(_number, statistics))
+        table.add_row(name, f"{count:,}", *map(_number, statistics))
     out.print(table)
     if outcome.checkpoint_devices:
         out.print(f"Saved from: {', '.join(outcome.checkpoint_devices)}")
@@ -233,4 +233,5 @@ def _print(evaluation: Evaluation, outcome: Outcome, returns: Summary, lengths: 
 
 
 def _number(value: float) -> str:
-    return f"{value:.3g}" if 0 < abs(value) < 0.1 else f"{value:.2f}"
+    """As the dashboard shows it."""
+    return f"{value:,.1f}".removesuffix(".0") if 100 <= abs(value) < 1e9 else f"{value + 0:.4g}"

@@ -20,6 +20,7 @@ from rewardboard.tap import tapped
 from rewardboard.tap.console import Exit, run_teed
 from rewardboard.tap.git import git_state
 from rewardboard.wire.fields import new_id
+from rewardboard.wire.jobs import program_name
 from rewardboard.wire.runs import RunStatus
 
 
@@ -55,7 +56,7 @@ def exec_(
 
     def new_run() -> Run:
         id = new_id()
-        title = name or f"{_script_name(command)}-{id[:4]}"
+        title = name or f"{program_name(command)}-{id[:4]}"
         return tracking.init(project, title, id=id, source="script", details=details)
 
     with contextlib.ExitStack() as stack:
@@ -78,13 +79,6 @@ def exec_(
 
 # Everything from the program's name on is the program's, with or without `--` before it.
 exec_.__dict__["context_settings"] = {"allow_interspersed_args": False}
-
-
-def _script_name(command: list[str]) -> str:
-    scripts = [argument for argument in command if argument.endswith((".py", ".sh"))]
-    if scripts:
-        return Path(scripts[0]).stem
-    return command[2] if command[1:2] == ["-m"] and command[2:] else Path(command[0]).name
 
 
 def _status(ending: Exit) -> tuple[RunStatus, str | None]:

@@ -2,7 +2,7 @@
 
 Matrix kernels round differently for different numbers of rows, and for different rows, and
 contact physics turns that into different returns. So the policy always gets the same number of
-rows, idle ones included, and episode i is always played in row i modulo that number.
+rows, idle ones included, and an episode's row is its seed modulo that number.
 """
 
 import contextlib
@@ -90,7 +90,7 @@ class Rollout:
         batch = Batch(self._space)
         waiting: dict[int, deque[int]] = {}
         for index in indices:
-            waiting.setdefault(index % batch.rows, deque()).append(index)
+            waiting.setdefault((self._request.seed + index) % batch.rows, deque()).append(index)
         check_unused = global_random.watch()
         state, next_report = None, 0.0
         try:

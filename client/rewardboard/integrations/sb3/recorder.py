@@ -1,24 +1,22 @@
 """Rewards, episodes and metrics from a training, as they happen."""
 
-from __future__ import annotations
-
 import math
+import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import KVWriter
+from stable_baselines3.common.logger import KVWriter, TensorBoardOutputFormat
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, is_vecenv_wrapped
 
 from rewardboard.integrations.scalars import as_scalar
+from rewardboard.run import Run
+from rewardboard.tap.guest import spool
 from rewardboard.wire.environments import TRUE_REWARD
 from rewardboard.wire.runs import EPISODE_LENGTH, EPISODE_RETURN, REWARD
-
-if TYPE_CHECKING:
-    from rewardboard.run import Run
 
 
 class Recorder(BaseCallback):
@@ -32,9 +30,10 @@ class Recorder(BaseCallback):
     def __init__(self, run: Run) -> None:
         super().__init__()
         self.run = run
-        self._writer = _Writer(self._log_metrics)
+        self._writer = _Writer(self._log_dump)
         self._earlier_steps = 0
         self._last_step = 0
+        self._watched: VecEnv | None = None
         self._warned = False
 
     @property
@@ -43,16 +42,19 @@ class Recorder(BaseCallback):
         return self._earlier_steps + self.model.num_timesteps
 
     def _on_training_start(self) -> None:
-        if self.step < self._last_step:
-            self._earlier_steps = self._last_step - self.model.num_timesteps
         if self._writer not in self.logger.output_formats:
             self.logger.output_formats.append(self._writer)
         env = self.training_env
+        if env is self._watched and self.step == self._last_step > 0:
+            return  # This `learn` goes on where the last one stopped, in the middle of episodes.
+        if self.step < self._last_step:
+            self._earlier_steps = self._last_step - self.model.num_timesteps
+        self._watched = env
         self._monitors = _monitors(env)
         self._monitored = is_vecenv_wrapped(env, VecMonitor) or all(env.env_is_wrapped(Monitor))
         self._returns = np.zeros(env.num_envs)
         self._lengths = np.zeros(env.num_envs, dtype=np.int64)
-        # A later `learn` can take up episodes whose beginnings this one has not counted.
+        # A model that has trained before may be in the middle of episodes.
         self._counted_from_start = np.full(env.num_envs, self.model.num_timesteps == 0)
 
     def _on_step(self) -> bool:
@@ -109,6 +111,14 @@ class Recorder(BaseCallback):
                 "on each environment, both are true."
             )
 
+    def _log_dump(self, metrics: dict[str, Any], excluded: dict[str, Any]) -> None:
+        tapped = spool.FOLDER in os.environ and os.environ.get("REWARDBOARD_RUN") == self.run.id
+        outputs = self.logger.output_formats
+        if tapped and any(isinstance(output, TensorBoardOutputFormat) for output in outputs):
+            # Under `rewardboard exec`, what goes to TensorBoard reaches the run that way.
+            metrics = {k: v for k, v in metrics.items() if "tensorboard" in (excluded[k] or ())}
+        self._log_metrics(metrics)
+
     def _log_metrics(self, metrics: dict[str, Any]) -> None:
         scalars = {key: as_scalar(value) for key, value in metrics.items()}
         numbers = {key: value for key, value in scalars.items() if value is not None}
@@ -117,11 +127,11 @@ class Recorder(BaseCallback):
 
 
 class _Writer(KVWriter):
-    def __init__(self, log: Callable[[dict[str, Any]], None]) -> None:
+    def __init__(self, log: Callable[[dict[str, Any], dict[str, Any]], None]) -> None:
         self._log = log
 
     def write(self, key_values: dict[str, Any], key_excluded: Any, step: int = 0) -> None:
-        self._log(key_values)
+        self._log(key_values, key_excluded)
 
     def close(self) -> None:
         """The run outlives the logger."""
