@@ -80,18 +80,19 @@ def test_replaced_points_can_be_exported_and_are_marked(tracking, project):
     assert [row[2] for row in rows_of(download(tracking, run, "points.csv"))[1:]] == list("112")
 
 
-def test_a_wide_table_of_many_batches_keeps_every_point_in_its_row(run):
+def test_a_wide_table_of_many_batches_keeps_every_point_in_its_row(run, monkeypatch):
     rng = np.random.default_rng(0)
-    run.log("dense", np.arange(150_000), rng.normal(size=150_000))
-    run.log("repeats", rng.integers(0, 200_000, 30_000) // 7 * 7, rng.normal(size=30_000))
-    run.log("stuck", np.full(100_000, 500), rng.normal(size=100_000))
+    monkeypatch.setattr(exports, "_FIELDS_AT_ONCE", 3000)
+    run.log("dense", np.arange(15_000), rng.normal(size=15_000))
+    run.log("repeats", rng.integers(0, 20_000, 9000) // 7 * 7, rng.normal(size=9000))
+    run.log("stuck", np.full(5000, 500), rng.normal(size=5000))
     keys = ["dense", "repeats", "stuck"]
     header, *rows = rows_of(b"".join(exports.wide_csv(run.series.streams(run.id, keys))))
     assert header == ["step", *keys]
     for column, key in enumerate(keys, start=1):
         found = [(int(row[0]), float(row[column])) for row in rows if row[column]]
         assert found == run.expected(key)[["step", "value"]].tolist()
-    most = np.max([np.bincount(run.expected(key)["step"], minlength=200_000) for key in keys], 0)
+    most = np.max([np.bincount(run.expected(key)["step"], minlength=20_000) for key in keys], 0)
     assert len(rows) == most.sum()
 
 

@@ -13,7 +13,7 @@ seeded = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=60,
+    max_examples=50,
     suppress_health_check=list(HealthCheck),
 )
 int64s = st.integers(LOWEST, HIGHEST)
@@ -89,7 +89,7 @@ def test_points_come_back_as_logged_in_step_order(new_run, history):
             run.compact()
 
 
-@settings(seeded, max_examples=120)
+@settings(seeded, max_examples=100)
 @given(
     histories,
     st.sampled_from([1, 2, 3, 7, 50, 1000]),

@@ -12,14 +12,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from rewardboard.wire.batches import Block
 from rewardboard_server.series.columns import Cells, Points
 from rewardboard_server.series.inbox import Inbox, Pending, advanced, pending, points_of
 from rewardboard_server.series.packing import pack, unpack
 from rewardboard_server.series.records import HEADS, Head, head_id
-from rewardboard_server.series.segments import CHUNK, SEGMENT, Segments, Superseded
+from rewardboard_server.series.segments import (
+    CHUNK,
+    SEGMENT,
+    Damaged,
+    Segments,
+    Superseded,
+    segment_lengths,
+)
 from rewardboard_server.store.base import Store
 
 
@@ -51,7 +56,7 @@ class Compactor:
                 head = self._extend(old, [b for b in blocks if b[0].is_new_to(old.compacted)])
             except Superseded:
                 if self._store.get(HEADS, id) == old:
-                    raise
+                    raise Damaged(old) from None
                 continue
             if head is old or self._commit(old, head):
                 break
@@ -81,8 +86,7 @@ class Compactor:
     def _seal(self, head: Head, loose: Points) -> tuple[Head, Points]:
         """Turn `loose`, with the newest small segments, into segments and a remainder."""
         cells = unpack(head.cells, Cells)
-        numbers = cells.position // SEGMENT
-        lengths = np.bincount(numbers, cells.count + cells.bad).astype(int).tolist()
+        lengths = segment_lengths(cells)
         kept = _segments_to_keep(lengths, len(loose))
         chunks = [
             position // CHUNK
@@ -92,7 +96,7 @@ class Compactor:
         reopened = self._segments.chunks(head, chunks, keep=False)
         points = Points.join([reopened, loose]).in_step_order()
         sealed = len(points) - len(points) % CHUNK
-        names, tops = head.segments[:kept], [cells[numbers < kept]]
+        names, tops = head.segments[:kept], [cells[cells.position < kept * SEGMENT]]
         for at in range(0, sealed, SEGMENT):
             name, top = self._segments.write(
                 head, len(names), points[at : min(at + SEGMENT, sealed)]

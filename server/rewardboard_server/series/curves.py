@@ -15,12 +15,11 @@ from rewardboard_server.series.columns import (
     group_starts,
 )
 from rewardboard_server.series.segments import CELL_SIZES, CHUNK, FINEST, SEGMENT, TOP
-from rewardboard_server.series.snapshots import Snapshot
+from rewardboard_server.series.snapshot import CHUNKS_AT_ONCE, Snapshot
 
 TooCoarse = Callable[[Summaries], Mask]
 
-_CHUNKS_AT_ONCE = 32
-_OPENED_AT_ONCE = {TOP: (SEGMENT, 512), CHUNK: (SEGMENT, 32), FINEST: (CHUNK, _CHUNKS_AT_ONCE)}
+_OPENED_AT_ONCE = {TOP: (SEGMENT, 512), CHUNK: (SEGMENT, 32), FINEST: (CHUNK, CHUNKS_AT_ONCE)}
 """For cells of each size: the points that a piece below them covers, and how many make 4 MB."""
 
 
@@ -108,7 +107,7 @@ class Numbered:
 
     def scan(self, start: int, stop: int, too_coarse: TooCoarse) -> Iterator[Summaries | Points]:
         number = 1
-        for points in self._snapshot.in_order(LOWEST, _CHUNKS_AT_ONCE):
+        for points in self._snapshot.in_order(LOWEST):
             if number > stop:
                 return
             if len(wanted := _within(points.at(number + np.arange(len(points))), start, stop)):

@@ -24,7 +24,7 @@ def wide_csv(streams: Mapping[str, Iterator[Rows]]) -> Iterator[bytes]:
     names = ["step"]
     for key in streams:
         name = spreadsheet_safe(key)
-        while name == "step" or (name != key and (name in streams or name in names)):
+        while name == "step" or (key == "step" and name in streams):
             name += "_"
         names.append(name)
     yield _csv_header(names)
@@ -65,8 +65,8 @@ def long_parquet(streams: Streams, dtype: np.dtype[Any]) -> Iterator[bytes]:
 
 
 def spreadsheet_safe(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    """Text that a spreadsheet will not run as a formula. Dropping one leading ' restores it."""
+    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r", "'")) else text
 
 
 def _aligned(streams: list[Iterator[Rows]]) -> Iterator[tuple[Ints, list[Rows]]]:

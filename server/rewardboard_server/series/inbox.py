@@ -107,11 +107,9 @@ class Inbox:
         for at in range(0, len(done), 1000):
             self._store.delete(INBOX, {"id": done[at : at + 1000]})
 
-    def oldest(self, received_by: int) -> str | None:
-        """The run that has waited longest for compaction."""
-        where = {"received": Between(None, received_by), "is_part": False}
-        found = self._store.find(INBOX, where, order=["received"], limit=1)
-        return found[0].run if found else None
+    def oldest(self, received: Between) -> Arrival | None:
+        where = {"received": received, "is_part": False}
+        return next(iter(self._store.find(INBOX, where, order=["received"], limit=1)), None)
 
     def delete(self, run: str) -> None:
         self._store.delete(INBOX, under(run))

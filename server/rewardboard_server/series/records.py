@@ -100,4 +100,4 @@ def head_id(run: str, key: str) -> str:
 
 def under(prefix: str) -> dict[str, Between]:
     """Matches the ids that start with `prefix` and a slash."""
-    return {"id": Between(f"{prefix}/", f"{prefix}/" + "\U0010ffff" * 2)}
+    return {"id": Between(f"{prefix}/", f"{prefix}0")}  # '0' is the character after '/'

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from rewardboard import limits
+from rewardboard.errors import RewardboardError
 from rewardboard.wire.fields import new_id
 from rewardboard_server.series.columns import C, Cells, Columns, Points, merge, summarize
 from rewardboard_server.series.packing import pack, unpack
@@ -28,6 +29,15 @@ _CACHE_BYTES = 32 * limits.MIB
 
 class Superseded(Exception):
     """Compaction has merged a segment away since its head was read. Read the head again."""
+
+
+class Damaged(RewardboardError):
+    def __init__(self, head: Head) -> None:
+        run, _, key = head.id.partition("/")
+        super().__init__(
+            f"Points of {key!r} in run {run} are missing from the database. "
+            "Unless the run was just deleted, restore a backup."
+        )
 
 
 class Segments:
@@ -65,6 +75,14 @@ class Segments:
         ids = [f"{prefix}/{head.segments[segment]}/{chunk}" for segment, chunk in places]
         return Points.join(self._load(ids, Points, keep))
 
+    def stored(self, head: Head, name: str, length: int) -> tuple[Segment, list[Piece]]:
+        """All the records of a segment of `length` points."""
+        segment = self._store.get(SEGMENTS, segment_id(head, name))
+        pieces = self._store.find(PIECES, under(segment_id(head, name)))
+        if segment is None or len(pieces) < length // CHUNK + len(CELL_SIZES[1:]):
+            raise Superseded
+        return segment, pieces
+
     def sweep(self, head: Head) -> None:
         """Remove the segments that `head` does not name and that no later head can name."""
         live = set(head.segments)
@@ -100,6 +118,11 @@ class Segments:
                 self._cached_bytes += columns.data.nbytes
             while self._cached_bytes > _CACHE_BYTES:
                 self._cached_bytes -= self._cache.popitem(last=False)[1].data.nbytes
+
+
+def segment_lengths(top: Cells) -> list[int]:
+    """The number of points in each segment."""
+    return [int(length) for length in np.bincount(top.position // SEGMENT, top.count + top.bad)]
 
 
 def segment_id(head: Head, name: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from rewardboard.errors import InvalidInput, LimitExceeded, RewardboardError
+from rewardboard.errors import InvalidInput, LimitExceeded
 from rewardboard.wire.batches import Block, Resumed
 from rewardboard.wire.runs import DEFAULT_ROLES, LastPoint, RunInfo
 from rewardboard.wire.series import BandData, BandQuery, ChartData, SeriesQuery
@@ -18,6 +18,7 @@ from rewardboard_server.series.columns import HIGHEST, LOWEST, MARKED_POINT, Poi
 from rewardboard_server.series.compaction import Compactor
 from rewardboard_server.series.curves import ByEpisode, ByStep, ByTime, Curve, Numbered
 from rewardboard_server.series.inbox import Inbox
+from rewardboard_server.series.reader import Reader
 from rewardboard_server.series.records import (
     HEADS,
     INBOX,
@@ -28,17 +29,20 @@ from rewardboard_server.series.records import (
     Resume,
     under,
 )
-from rewardboard_server.series.resumes import Cuts, with_resume
-from rewardboard_server.series.segments import CHUNK, SEGMENT, Segments, Superseded
-from rewardboard_server.series.snapshots import Snapshot, Snapshots
-from rewardboard_server.store.base import Store, update
+from rewardboard_server.series.resumes import with_resume
+from rewardboard_server.series.segments import (
+    CHUNK,
+    SEGMENT,
+    Damaged,
+    Segments,
+)
+from rewardboard_server.series.snapshot import CHUNKS_AT_ONCE, Snapshot
+from rewardboard_server.store.base import Between, Store, Table, update
 
 COMPACT_AFTER_MS = 15_000
 ROWS_PER_REQUEST = 2_000_000
 """Runs times buckets."""
 
-_RUNS_PER_TICK = 100
-_CHUNKS_IN_MEMORY = 32
 
 T = TypeVar("T")
 
@@ -52,7 +56,7 @@ class Series:
         self._inbox = Inbox(store)
         segments = Segments(store)
         self._compactor = Compactor(store, self._inbox, segments)
-        self._snapshots = Snapshots(store, self._inbox, segments)
+        self._reader = Reader(store, self._inbox, segments)
         self._waiting: Counter[str] = Counter()
         # Correctness does not rest on this lock. It spares repeated work, and bounds memory.
         self._compacting = threading.Lock()
@@ -88,31 +92,31 @@ class Series:
         def find(snapshot: Snapshot) -> LastPoint | None:
             last = None
             if extent := extent_of(ByStep(snapshot)):
-                for points in snapshot.in_order(extent.last, _CHUNKS_IN_MEMORY):
+                for points in snapshot.in_order(extent.last):
                     last = LastPoint(step=extent.last, value=float(points.value[-1]))
             return last
 
-        return self._reading(self._snapshots.one(run, key), find)
+        return self._reader.read(self._reader.snapshot(run, key), find)
 
     def points(self, run: str, key: str, replaced: bool = False) -> Iterator[NDArray[Any]]:
         """Every point, in step order, as arrays of POINT. With `replaced`, replaced ones too."""
-        snapshot = self._snapshots.one(run, key)
-        return map(Points.as_rows, self._stream(snapshot, replaced, _CHUNKS_IN_MEMORY))
+        snapshot = self._reader.snapshot(run, key)
+        return map(Points.as_rows, self._reader.stream(snapshot, replaced=replaced))
 
     def history(self, run: str, key: str) -> Iterator[NDArray[Any]]:
         """Every point ever logged, in step order, as arrays of MARKED_POINT."""
-        snapshot = self._snapshots.one(run, key)
-        for points in self._stream(snapshot, True, _CHUNKS_IN_MEMORY):
+        snapshot = self._reader.snapshot(run, key)
+        for points in self._reader.stream(snapshot, replaced=True):
             rows = points.as_rows(MARKED_POINT)
             rows["replaced"] = snapshot.cuts.replaces(points)
             yield rows
 
     def streams(self, run: str, keys: Sequence[str]) -> dict[str, Iterator[NDArray[Any]]]:
         """`points` for several series, to be read side by side in bounded memory."""
-        at_once = max(1, _CHUNKS_IN_MEMORY // max(1, len(keys)))
+        at_once = max(1, CHUNKS_AT_ONCE // max(1, len(keys)))
         return {
-            snapshot.key: map(Points.as_rows, self._stream(snapshot, False, at_once))
-            for snapshot in self._snapshots.many([(run, key) for key in keys])
+            snapshot.key: map(Points.as_rows, self._reader.stream(snapshot, chunks_at_once=at_once))
+            for snapshot in self._reader.snapshots([(run, key) for key in keys])
         }
 
     def chart(self, run: RunInfo, query: SeriesQuery) -> ChartData:
@@ -136,6 +140,10 @@ class Series:
             + sum(segment.size for segment in self._store.find(SEGMENTS, under(run)))
         )
 
+    def records(self, run: str) -> Iterator[tuple[Table[Any], Any]]:
+        """Records that hold every point the run has now, even while it is logged and compacted."""
+        return self._reader.records(run)
+
     def delete(self, run: str) -> None:
         with self._compacting:
             self._inbox.delete(run)
@@ -148,37 +156,38 @@ class Series:
     def compact(self, run: str) -> None:
         with self._compacting:
             self._waiting.pop(run, None)
-            try:
-                self._compactor.compact(run)
-            except Superseded:
-                raise _damaged(run) from None
+            self._compactor.compact(run)
 
     def tick(self) -> None:
         """Compact the runs that have waited long enough, whichever server took their batches."""
-        due = self._clock() - COMPACT_AFTER_MS
-        for _ in range(_RUNS_PER_TICK):
-            if (run := self._inbox.oldest(due)) is None:
-                return
-            self.compact(run)
+        due = Between(None, self._clock() - COMPACT_AFTER_MS)
+        damage = None
+        while arrival := self._inbox.oldest(due):
+            try:
+                self.compact(arrival.run)
+            except Damaged as error:  # one run must not hold up the others
+                damage, due = error, replace(due, low=arrival.received + 1)
+        if damage:
+            raise damage
 
     def _each(
         self, runs: Sequence[RunInfo], query: SeriesQuery, read: Callable[[Snapshot, Curve], T]
     ) -> Iterator[T]:
         _check(query, len(runs))
         names = [(run.id, resolve(run, query.key)) for run in runs]
-        for run, snapshot in zip(runs, self._snapshots.many(names), strict=True):
+        for run, snapshot in zip(runs, self._reader.snapshots(names), strict=True):
 
             def along_axis(snapshot: Snapshot, run: RunInfo = run) -> T:
                 return read(snapshot, self._curve(run, self._settled(snapshot), query))
 
-            yield self._reading(snapshot, along_axis)
+            yield self._reader.read(snapshot, along_axis)
 
     def _settled(self, snapshot: Snapshot) -> Snapshot:
         """Seal the chunks that compaction is about to, so that it cannot change a chart later."""
         if len(snapshot.loose) < CHUNK:
             return snapshot
         self._compactor.take_in(snapshot.head.id, snapshot.blocks)
-        return self._snapshots.one(snapshot.run, snapshot.key)
+        return self._reader.snapshot(snapshot.run, snapshot.key)
 
     def _curve(self, run: RunInfo, snapshot: Snapshot, query: SeriesQuery) -> Curve:
         if query.axis != "episodes":
@@ -186,40 +195,8 @@ class Series:
         returns = _role_key(run, "return")
         if returns == snapshot.key:
             return Numbered(snapshot)
-        episodes = self._stream(self._snapshots.one(run.id, returns), False, _CHUNKS_IN_MEMORY)
+        episodes = self._reader.stream(self._reader.snapshot(run.id, returns))
         return ByEpisode(snapshot, episodes)
-
-    def _reading(self, snapshot: Snapshot, read: Callable[[Snapshot], T]) -> T:
-        while True:
-            try:
-                return read(snapshot)
-            except Superseded:
-                snapshot = self._newer(snapshot)
-
-    def _stream(self, snapshot: Snapshot, replaced: bool, chunks_at_once: int) -> Iterator[Points]:
-        """Goes on from the same point in a newer snapshot, should compaction overtake it."""
-        cuts = Cuts([], snapshot.key) if replaced else snapshot.cuts
-        step, sent_at_step = LOWEST, 0
-        while True:
-            to_skip = sent_at_step
-            try:
-                for points in replace(snapshot, cuts=cuts).in_order(step, chunks_at_once):
-                    points, to_skip = points[to_skip:], max(0, to_skip - len(points))
-                    if len(points):
-                        if points.step[-1] != step:
-                            step, sent_at_step = int(points.step[-1]), 0
-                        sent_at_step += len(points) - int(points.step.searchsorted(step))
-                        yield points
-            except Superseded:
-                snapshot = self._newer(snapshot)
-            else:
-                return
-
-    def _newer(self, snapshot: Snapshot) -> Snapshot:
-        newer = self._snapshots.one(snapshot.run, snapshot.key)
-        if newer.head.revision <= snapshot.head.revision:
-            raise _damaged(snapshot.run)
-        return newer
 
 
 def resolve(run: RunInfo, key: str) -> str:
@@ -241,10 +218,3 @@ def _check(query: SeriesQuery, runs: int) -> None:
             f"{runs} runs of {query.buckets} buckets are more than {ROWS_PER_REQUEST:,} rows. "
             f"Ask for at most {ROWS_PER_REQUEST // runs} buckets."
         )
-
-
-def _damaged(run: str) -> RewardboardError:
-    return RewardboardError(
-        f"Points of run {run} are missing from the database. "
-        "Unless the run was just deleted, restore a backup."
-    )

@@ -5,7 +5,7 @@ thread. Nothing spans records: a standalone MongoDB has no transactions. A datab
 reached raises `Unavailable`, and works again when it returns.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -78,3 +78,14 @@ def update(store: Store, table: Table[R], id: str, change: Callable[[R], R]) -> 
                 continue
         stored: R = new
         return stored
+
+
+def scan(store: Store, table: Table[R], ids: Between | None = None, page: int = 100) -> Iterator[R]:
+    """The records in order of id, a page at a time. Those that change meanwhile may be either."""
+    ids = ids or Between()
+    while True:
+        records: list[Any] = store.find(table, {"id": ids}, order=["id"], limit=page)
+        yield from records
+        if len(records) < page:
+            return
+        ids = replace(ids, low=records[-1].id + "\0")

@@ -11,7 +11,7 @@ from pymongo.errors import BulkWriteError, DuplicateKeyError, PyMongoError
 import rewardboard_migrations
 from rewardboard_server.store import urls
 from rewardboard_server.store.base import Between, R, Table, Where
-from rewardboard_server.store.rows import BODY, layout_of, to_column
+from rewardboard_server.store.rows import layout_of, to_column
 
 Document = dict[str, Any]
 
@@ -70,9 +70,8 @@ class MongoStore:
                 query, sort=sort or None, limit=limit or 0, batch_size=10_000
             )
             documents = list(found)
-        layout = layout_of(table)
-        names = [*map(_field, layout.columns), BODY]
-        return [layout.from_row([document.get(name) for name in names]) for document in documents]
+        from_mapping = layout_of(table).from_mapping
+        return [from_mapping({"id": document["_id"], **document}) for document in documents]
 
     def swap(self, table: Table[R], record: R, expected: Where) -> bool:
         document = _document(table, record)

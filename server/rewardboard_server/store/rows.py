@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cache
 from types import NoneType, UnionType
@@ -57,6 +57,9 @@ class Layout(Generic[R]):
         body = {name: getattr(record, name) for name in self._body}
         row[BODY] = _encode_json(msgspec.to_builtins(body, str_keys=True))
         return row
+
+    def from_mapping(self, row: Mapping[str, Any]) -> R:
+        return self.from_row([row.get(name) for name in (*self.columns, BODY)])
 
     def from_row(self, row: Sequence[Any]) -> R:
         values = dict(zip(self.columns, row, strict=False))

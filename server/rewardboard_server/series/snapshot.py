@@ -1,6 +1,6 @@
 """A series at one moment: its segments, with its tail and its part of the inbox."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,14 +8,14 @@ import numpy as np
 
 from rewardboard.wire.batches import Block
 from rewardboard_server.series.columns import Cells, Ints, Points, ascends, group_starts
-from rewardboard_server.series.inbox import Inbox, Pending, earliest, pending, points_of
+from rewardboard_server.series.inbox import Pending, earliest, points_of
 from rewardboard_server.series.packing import unpack
-from rewardboard_server.series.records import HEADS, Head, Ledger, head_id
+from rewardboard_server.series.records import Head, Ledger
 from rewardboard_server.series.resumes import Cuts
 from rewardboard_server.series.segments import CHUNK, FINEST, SEGMENT, Segments
-from rewardboard_server.store.base import Store
 
-_NAMES_AT_ONCE = 50
+CHUNKS_AT_ONCE = 32
+"""So many chunks take 4 MB unpacked."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Snapshot:
             points = Points(points.data.reshape(rows, -1, FINEST).take(cells, 1).reshape(rows, -1))
         return self.cuts.apply(points)
 
-    def in_order(self, start: int, chunks_at_once: int) -> Iterator[Points]:
+    def in_order(self, start: int, chunks_at_once: int = CHUNKS_AT_ONCE) -> Iterator[Points]:
         """The points from step `start` on that are not replaced. Those at one step come as logged.
 
         Segments may overlap, so chunks are read in order of their first step, and a point waits
@@ -108,31 +108,6 @@ class Snapshot:
         cells = cells[(cells.last >= start) & self.cuts.spares_some(cells)]
         cells = cells.sorted_by(cells.first)
         return cells.first.copy(), cells.position // CHUNK
-
-
-class Snapshots:
-    def __init__(self, store: Store, inbox: Inbox, segments: Segments) -> None:
-        self._store = store
-        self._inbox = inbox
-        self._segments = segments
-
-    def one(self, run: str, key: str) -> Snapshot:
-        return next(self.many([(run, key)]))
-
-    def many(self, names: Sequence[tuple[str, str]]) -> Iterator[Snapshot]:
-        """A snapshot for each pair of run and key, with three queries for many pairs."""
-        for at in range(0, len(names), _NAMES_AT_ONCE):
-            some = names[at : at + _NAMES_AT_ONCE]
-            inboxes = {
-                run: (ledger, pending(ledger, arrivals))
-                for run, (ledger, arrivals) in self._inbox.read([run for run, _ in some]).items()
-            }
-            ids = [head_id(run, key) for run, key in some]
-            heads = {head.id: head for head in self._store.find(HEADS, {"id": ids})}
-            for (run, key), id in zip(some, ids, strict=True):
-                ledger, batches = inboxes[run]
-                head, cuts = heads.get(id) or Head(id=id), Cuts(ledger.resumes, key)
-                yield Snapshot(run, key, head, ledger, batches, cuts, self._segments)
 
 
 def _distinct(ascending: Ints) -> Ints:
