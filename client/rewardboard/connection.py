@@ -20,7 +20,8 @@ from rewardboard.wire.files import Blob
 
 T = TypeVar("T")
 
-_CONNECT_SECONDS = 5.0
+_CONNECT_SECONDS = 20.0
+"""urllib3 also allows this long for each part of a request's body to be taken."""
 
 
 class NoServer(errors.Unavailable):
@@ -36,7 +37,7 @@ class Connection:
         self._pool = urllib3.PoolManager(
             maxsize=8,
             retries=False,
-            timeout=urllib3.Timeout(min(_CONNECT_SECONDS, timeout), timeout),
+            timeout=urllib3.Timeout(connect=min(_CONNECT_SECONDS, timeout), read=timeout),
         )
 
     @classmethod

@@ -3,6 +3,7 @@
 import atexit
 import itertools
 import os
+import re
 import sys
 import time
 import traceback
@@ -179,6 +180,10 @@ class Run:
         with self._guarded("a warning") as channel:
             channel.emit(Warned(coerce.as_text(text)))
 
+    def withdraw_warning(self, text: str) -> None:
+        """Take back a warning that has stopped being true."""
+        self._channel.emit(Warned(coerce.as_text(text), withdrawn=True))
+
     def update(self, **fields: Any) -> None:
         """Set fields of `RunChange`, such as `name`, `config` or `tags`."""
         RunChange(**fields)  # a misspelt field is the programmer's mistake, and is raised
@@ -262,7 +267,9 @@ class Run:
         try:
             yield channel
         except Exception as error:  # noqa: BLE001 - tracking never stops training
-            channel.complain(f"Could not log {what}: {str(error).rstrip('.')}.", topic=what)
+            message = f"Could not log {what}: {str(error).rstrip('.')}."
+            # The same mistake at each step, or in each numbered file, is one topic.
+            channel.complain(message, topic=re.sub(r"[\d.]+", "", message))
 
     def _log_carefully(self, metrics: Mapping[str, Any], step: Any) -> None:
         with self._guarded("a call to log()") as channel:

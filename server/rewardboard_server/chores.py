@@ -15,6 +15,7 @@ from rewardboard.journal.folder import find_journals
 from rewardboard_server.services import Services
 
 log = logging.getLogger(__name__)
+_taking_up = threading.Lock()
 
 
 @contextmanager
@@ -41,13 +42,14 @@ def doing_chores(services: Services, own: Connection) -> Iterator[None]:
 def take_up_journals(services: Services, own: Connection) -> None:
     """Deliver the journals on this home that their processes left behind."""
     problem = None
-    for journal in find_journals(Home(services.settings.home).journals):
-        try:
-            with suppress(FileNotFoundError):  # its writer has just delivered and removed it
-                if _is_meant_for(journal.header().url, own.url, services.settings.public_url):
-                    deliver_if_abandoned(journal, own)
-        except (RewardboardError, OSError) as error:
-            problem = problem or error  # one bad journal must not block those after it
+    with _taking_up:  # so that returning means done, and not "another thread is at it"
+        for journal in find_journals(Home(services.settings.home).journals):
+            try:
+                with suppress(FileNotFoundError):  # its writer has just delivered and removed it
+                    if _is_meant_for(journal.header().url, own.url, services.settings.public_url):
+                        deliver_if_abandoned(journal, own)
+            except (RewardboardError, OSError) as error:
+                problem = problem or error  # one bad journal must not block those after it
     if problem is not None:
         raise problem
 

@@ -186,6 +186,8 @@ def _with_events(
     for event in events:
         if isinstance(event, batches.Opened):
             run = _opened(run, event.time)
+        elif isinstance(event, batches.Warned) and event.withdrawn:
+            run = replace(run, warnings=[text for text in run.warnings if text != event.text])
         elif isinstance(event, batches.Warned):
             run = warned(run, event.text)
         else:

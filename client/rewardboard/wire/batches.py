@@ -60,6 +60,7 @@ class Ended(Struct, tag=True):
 
 class Warned(Struct, tag=True):
     text: str
+    withdrawn: bool = False
 
 
 class Printed(Struct, tag=True):

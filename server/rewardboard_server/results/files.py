@@ -65,7 +65,7 @@ class Files(OwnedRecords[File]):
             try:
                 facts = video.probe(path)
             except InvalidInput as error:
-                return _unreadable(file, path, error)
+                return Video(state="unreadable", problem=str(error))
         return Video(
             state="ready" if facts.playable else "converting", frames=facts.frames, fps=facts.fps
         )
@@ -76,7 +76,7 @@ class Files(OwnedRecords[File]):
             try:
                 facts = video.make_playable(path, copy)
             except InvalidInput as error:
-                return _unreadable(file, path, error)
+                return Video(state="unreadable", problem=str(error))
             playable = self._blobs.put(read_chunks(copy))
         return Video(state="ready", playable=playable, frames=facts.frames, fps=facts.fps)
 
@@ -88,8 +88,3 @@ def check_stored(blobs: Blobs, name: str, blob: Blob) -> None:
 
 def _is_converting(file: File) -> bool:
     return file.video is not None and file.video.state == "converting"
-
-
-def _unreadable(file: File, stored_at: Path, error: InvalidInput) -> Video:
-    problem = str(error).replace(str(stored_at), file.name).replace(stored_at.name, file.name)
-    return Video(state="unreadable", problem=problem)

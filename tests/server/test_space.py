@@ -1,0 +1,94 @@
+import pytest
+
+from rewardboard.errors import NotFound
+from rewardboard.wire.evaluations import Evaluation, EvaluationRequest, Outcome
+from rewardboard.wire.files import Checkpoint, File
+from rewardboard_server.runs import Runs
+from rewardboard_server.schema import TABLES
+from tests.server.test_ingest import block
+
+
+def add_checkpoint(services, run, step, **scores):
+    blob = services.blobs.put([b"weights of step %d" % step])
+    id = f"{run}-{step}"
+    services.checkpoints.add(
+        Checkpoint(id=id, run=run, name="m", entry="m", files={"m": blob}, step=step, created=0)
+    )
+    for mode, score in scores.items():
+        services.evaluations.finish(
+            Evaluation(
+                id=f"{id}-{mode}",
+                run=run,
+                checkpoint=id,
+                step=step,
+                request=EvaluationRequest(deterministic=mode == "greedy"),
+                status="finished",
+                outcome=Outcome(
+                    env="E", device="cpu", returns=[score], lengths=[1], truncated=[False]
+                ),
+                created=step,
+            )
+        )
+    return blob
+
+
+def test_a_deleted_run_can_be_restored_until_the_bin_is_emptied(services, clock):
+    services.runs.ensure("run")
+    services.space.bin("run")
+    services.space.empty_bin(600)
+    assert services.runs.all() == []
+    services.runs.restore("run")
+    clock.advance(601)
+    services.space.empty_bin(600)
+    assert [run.id for run in services.runs.all()] == ["run"]
+
+    other_server = Runs(services.store, clock)
+    assert len(other_server.all()) == 1
+    services.space.bin("run")
+    clock.advance(601)
+    services.space.empty_bin(600)
+    assert other_server.all() == []
+    with pytest.raises(NotFound):
+        services.runs.restore("run")
+
+
+def test_deleting_frees_what_no_other_run_uses(services):
+    for run in ("gone", "kept"):
+        services.runs.ensure(run)
+        shared = add_checkpoint(services, run, 1, greedy=1.0)
+    own = services.blobs.put([bytes(5000)])
+    services.files.add(File(id="f", run="gone", name="f", kind="other", blob=own, created=0))
+    services.series.append("gone", "w", 0, 1, [block("x", range(10_000))])
+    (usage,) = services.space.usage()
+    assert [run.id for run in usage.runs] == ["gone", "kept"]
+    assert usage.runs[0].bytes > own.size + shared.size == 5000 + usage.runs[1].bytes
+
+    services.space.purge(["gone"])
+
+    assert [services.blobs.size(blob.digest) for blob in (own, shared)] == [None, shared.size]
+    for table in (table for table in TABLES if "run" in table.columns):
+        assert services.store.find(table, {"run": "gone"}) == [], table.name
+
+
+def test_unused_contents_go_only_when_they_are_old(services, clock):
+    services.runs.ensure("run")
+    used, unused = add_checkpoint(services, "run", 1), services.blobs.put([b"unused"])
+    services.space.delete_orphans()
+    assert services.blobs.size(unused.digest) == 6
+    clock.advance(25 * 3600)
+    services.space.delete_orphans()
+    assert [services.blobs.size(blob.digest) for blob in (used, unused)] == [used.size, None]
+
+
+def test_the_rule_keeps_the_latest_checkpoint_and_the_best_of_each_protocol(services):
+    run = services.runs.ensure("run")
+    add_checkpoint(services, "run", 1, greedy=5.0, sampled=3.0)
+    add_checkpoint(services, "run", 2, greedy=9.0, sampled=1.0)
+    surplus = add_checkpoint(services, "run", 3, greedy=7.0)
+    add_checkpoint(services, "run", 4, greedy=2.0)
+
+    services.space.keep_best_and_latest(run)
+
+    assert [checkpoint.step for checkpoint in services.checkpoints.of("run")] == [1, 2, 4]
+    assert services.blobs.size(surplus.digest) is None
+    assert len(services.evaluations.of("run")) == 6
