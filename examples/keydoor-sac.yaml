@@ -1,5 +1,5 @@
 # Action masks: discrete SAC learns to fetch a key, unlock a door and reach the treasure.
-# The observation is {obs, action_mask}. Random legal play scores about -0.26, and the best 0.9.
+# The observation is {obs, action_mask}. Random legal play scores about -0.2, and the best 0.9.
 name: keydoor-sac
 project: keydoor
 env: rewardboard/KeyDoor-v0

@@ -6,6 +6,7 @@ import re
 import sys
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
 import typer
 from rich import box
@@ -105,9 +106,9 @@ def train(
             return
         training = connection.post("trainings", request, Training)
         _show_notes(training.notes)
-        if lasting:
-            for run in training.runs[:1]:
-                err.print(f"Watch at {connection.url}/runs/{run.id}")
+        page = f"{connection.url}/{_page(training.runs)}"
+        if lasting and not detach:
+            err.print(f"Watch at {page}")
         jobs = training.jobs if detach else follow(connection, training.jobs)
         api = Api.over(connection)
         runs = [api.run(job.run) for job in jobs]
@@ -117,9 +118,11 @@ def train(
     else:
         _show_runs(runs, checkpoints)
     _show_warnings(runs, training.notes)
-    if not lasting:
-        verb = "go on while `rewardboard serve` runs" if detach else "are in `rewardboard serve`"
-        err.print(f"No server is running. The runs {verb}.")
+    if lasting:
+        err.print(f"Curves and videos: {page}")
+    else:
+        purpose = "To train what is queued" if detach else "To see the curves and videos"
+        err.print(f"{purpose}, run: rewardboard serve")
     if not detach:
         _raise_for_failures(runs, jobs)
 
@@ -127,6 +130,10 @@ def train(
 def _has_lasting_server() -> bool:
     address = Address.from_environment()
     return address.url is not None or any(not each.temporary for each in address.home.servers())
+
+
+def _page(runs: list[RunInfo]) -> str:
+    return f"runs/{runs[0].id}" if len(runs) == 1 else f"projects/{quote(runs[0].project, safe='')}"
 
 
 def _read(path: Path) -> str:

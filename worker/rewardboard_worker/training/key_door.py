@@ -18,12 +18,12 @@ KEY_PLACES = ((0, 0), (0, 2), (2, 2))
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 TAKE, UNLOCK = 4, 5
 
-STEP_COST, TREASURE_REWARD = 0.01, 1.0
+STEP_COST, PROGRESS_REWARD, TREASURE_REWARD = 0.01, 0.1, 0.8
 PIXELS = 48
 
 
 class KeyDoor(gymnasium.Env[Any, Any]):
-    """Fetch the key, unlock the door and reach the treasure, which alone is rewarded.
+    """Fetch the key, unlock the door and reach the treasure.
 
     The agent starts anywhere in the left room, and the key lies at one `k`:
 
@@ -68,7 +68,8 @@ class KeyDoor(gymnasium.Env[Any, Any]):
         else:
             self._agent = self._towards(MOVES[action])
         found = self._agent == TREASURE
-        return self._observe(), found * TREASURE_REWARD - STEP_COST, found, False, {}
+        prize = TREASURE_REWARD if found else PROGRESS_REWARD * (int(action) in (TAKE, UNLOCK))
+        return self._observe(), prize - STEP_COST, found, False, {}
 
     def render(self) -> Any:
         frame = np.full((ROWS * PIXELS, COLUMNS * PIXELS, 3), 235, np.uint8)
