@@ -26,8 +26,16 @@ algorithm: ppo
 steps: {steps}
 seeds: [0]
 hyperparameters: {{n_steps: 256, n_epochs: 1}}
-evaluation: {{every: 3000, episodes: 2, videos: 1}}
+evaluation: {{every: 2048, episodes: 2, videos: 1}}
 """
+
+
+@pytest.fixture(autouse=True)
+def _no_job_left(lab):
+    """A test that fails must not leave the shared worker training."""
+    yield
+    for job in lab.connection.get("jobs", list, status="queued,running"):
+        lab.connection.post(f"jobs/{job['id']}/cancel")
 
 
 def download(page, control):
@@ -48,7 +56,7 @@ def test_a_run_started_in_the_browser_grows_plays_its_video_and_is_evaluated_aga
     lab, visit, project
 ):
     page = visit(lab, "new")
-    page.get_by_label("Config", exact=True).fill(config(project, steps=10_000_000))
+    page.get_by_label("Config", exact=True).fill(config(project, steps=1_024_000))
     expect(page.get_by_text("This starts 1 run")).to_contain_text("1 run")
     page.get_by_role("button", name="Start training").click()
 
@@ -57,7 +65,7 @@ def test_a_run_started_in_the_browser_grows_plays_its_video_and_is_evaluated_aga
     page.evaluate("window.notReloaded = true")
     first = until(lambda: page.evaluate(LAST_STEP_DRAWN), timeout=180, every=0.3)
     until(lambda: page.evaluate(LAST_STEP_DRAWN) > first, every=0.3)
-    expect(page.locator(".job-banner")).to_contain_text(re.compile("of 10,000,000 steps · .* left"))
+    expect(page.locator(".job-banner")).to_contain_text(re.compile("of 1,024,000 steps · .* left"))
     expect(page.get_by_role("heading", name="Latest video")).to_be_visible()
     page.get_by_role("button", name="Cancel").click()
     page.get_by_role("button", name="Stop the job").click()
@@ -72,7 +80,7 @@ def test_a_run_started_in_the_browser_grows_plays_its_video_and_is_evaluated_aga
 
     # The result appears beside the evaluations that were made during training.
     page.get_by_role("button", name="Re-evaluate on CPU").click()
-    page.get_by_label("Actions").select_option("stochastic")
+    page.get_by_role("combobox", name="Actions").select_option("stochastic")
     evaluate_in_dialog(page, Episodes=3, Seed=7, Videos=1)
     row = page.get_by_role("row").filter(has_text="3 episodes, stochastic, cpu, seeds 7–9")
     expect(row).to_contain_text("±")
@@ -110,7 +118,7 @@ def test_a_run_started_in_the_browser_grows_plays_its_video_and_is_evaluated_aga
 @pytest.fixture(scope="module")
 def trained(lab):
     """A finished run with two checkpoints."""
-    text = config("trained", steps=512).replace("every: 3000", "every: 256")
+    text = config("trained", steps=512).replace("every: 2048", "every: 256")
     text = text.replace("videos: 1", "videos: 0")
     run = lab.connection.post("trainings", {"config": text}, dict)["runs"][0]["id"]
     until(lambda: lab.api.run(run).status not in ("queued", "running"), timeout=180, every=0.3)
@@ -158,7 +166,6 @@ def test_an_uploaded_checkpoint_is_inspected_converted_and_evaluated(
 
     # A failure says why, in the same place.
     page.get_by_role("table").get_by_role("button", name="Re-evaluate on CPU").click()
-    page.get_by_text("More settings").click()
     evaluate_in_dialog(page, Episodes=1, Environment="Acrobot-v1")
     expect(page.get_by_role("row").filter(has_text="failed")).to_contain_text("Acrobot-v1")
 
@@ -171,13 +178,13 @@ def test_a_new_run_starts_from_an_earlier_one_and_refuses_a_misspelt_key(lab, vi
     text = page.get_by_label("Config", exact=True)
     expect(text).to_have_value(re.compile("steps: 512"))
 
-    page.get_by_label("Device", exact=True).select_option("cpu")
-    page.get_by_label("Seeds").fill("3, 4")
+    page.get_by_role("combobox", name="Device").select_option("cpu")
+    page.get_by_role("textbox", name="Seeds").fill("3, 4")
     expect(page.get_by_text("This starts 2 runs")).to_be_visible()
     text.fill(text.input_value().replace("algorithm:", "algoritm:"))
     page.get_by_role("button", name="Start training").click()
     expect(page.get_by_role("alert")).to_contain_text("Did you mean 'algorithm'?")
-    expect(page.get_by_label("Seeds")).to_have_value("3, 4")
+    expect(page.get_by_role("textbox", name="Seeds")).to_have_value("3, 4")
 
 
 def test_the_workers_page_shows_each_device_with_its_memory(lab, visit):

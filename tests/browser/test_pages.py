@@ -64,7 +64,7 @@ def test_an_empty_server_shows_the_way_in_and_its_page_outlives_a_restart(visit,
 
 
 def test_a_failed_run_shows_its_cause_warnings_config_and_console(tracking, visit, project):
-    config = {"optimizer": {"lr": 3e-4, "betas": [0.9, 0.99]}}
+    config = {"optimizer": {"lr": 3e-4, "betas": [0.9, 0.99]}, "entropy": 2**63 + 1}
     run = rb.init(project=project, config=config, details={"host": "gpu-7", "_private": 1})
     run.log_console("\x1b[32mstarting\x1b[0m\n10%\r90%\r100%\n" + "line\n" * 200)
     run.flush()
@@ -91,7 +91,7 @@ def test_a_failed_run_shows_its_cause_warnings_config_and_console(tracking, visi
     expect(page.locator(".run-note")).to_have_text("half a thought")
 
     page.get_by_role("link", name="Config").click()
-    expect(page.locator("dd")).to_contain_text(["0.0003", "[0.9,0.99]", "gpu-7"])
+    expect(page.locator("dd")).to_contain_text(["0.0003", "[0.9,0.99]", str(2**63 + 1), "gpu-7"])
     expect(page.get_by_text("_private")).to_have_count(0)
     page.go_back()
     expect(console).to_be_visible()

@@ -74,11 +74,24 @@ async function send(method, url, body, signal) {
 }
 
 /**
+ * A setting such as a 64-bit seed would be rounded as a number, so it keeps its digits as text.
+ * Steps stay numbers: they are plotted and sorted.
+ * @param {string} text
+ */
+function parse(text) {
+  if (!/":-?\d{16,}[,}]/.test(text)) return JSON.parse(text);
+  return JSON.parse(text, (key, value, { source = "" } = {}) => {
+    const rounded = /^-?\d+$/.test(source) && !Number.isSafeInteger(value);
+    return rounded && !/^(step|\d+)$/.test(key) ? source : value;
+  });
+}
+
+/**
  * @param {number} status
  * @param {string} text
  */
 function decode(status, text) {
-  if (status >= 200 && status < 300) return text ? JSON.parse(text) : null;
+  if (status >= 200 && status < 300) return text ? parse(text) : null;
   let detail;
   try {
     detail = JSON.parse(text).detail;

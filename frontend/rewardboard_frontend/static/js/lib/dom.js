@@ -99,6 +99,11 @@ function update(old, fresh) {
   properties.set(old, properties.get(fresh) ?? {});
   Object.assign(old, { ...Object.fromEntries(dropped), ...properties.get(fresh) });
   if (old.localName.includes("-")) return old;
+  // Once the user has touched a box or a list, it no longer follows its attribute by itself.
+  for (const name of ["checked", "selected"]) {
+    const wanted = fresh.hasAttribute(name);
+    if (old.hasAttribute(name) !== wanted) Object.assign(old, { [name]: wanted });
+  }
   for (const name of old.getAttributeNames()) {
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }

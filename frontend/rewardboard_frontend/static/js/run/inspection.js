@@ -25,11 +25,7 @@ export function inspectionView(found) {
   const weights = layers.reduce((sum, [, shape]) => sum + shape.reduce((a, b) => a * b, 1), 0);
   return [
     found.needs.length
-      ? notice(
-          "warning",
-          h("strong", null, "To evaluate it, this is still needed"),
-          bullets(found.needs),
-        )
+      ? notice("warning", h("strong", null, "To be evaluated, it needs"), bullets(found.needs))
       : notice("info", "It has everything that an evaluation needs."),
     facts([
       ["Library", `${found.library} ${found.version ?? ""}`],

@@ -13,8 +13,7 @@ export function pickBox(id, label) {
   const others = params("pick").filter((other) => other !== id);
   return h("input", {
     type: "checkbox",
-    // A box that was clicked ignores its attribute, so one that is replaced must be made anew.
-    "data-key": others.length > 1 ? "passed over" : "open",
+
     checked: picked,
     "aria-label": `Select ${label}`,
     onchange: () => setParams({ pick: picked ? others : [...others.slice(-1), id] }),

@@ -27,7 +27,7 @@ class WorkerList extends LiveView {
   /** @param {WorkerInfo[]} workers */
   view(workers) {
     const command = `export REWARDBOARD_URL=${serverAddress()}
-export REWARDBOARD_TOKEN=…  # from: rewardboard token create --help
+export REWARDBOARD_TOKEN=…  # from: rewardboard token create NAME --scope worker
 rewardboard worker`;
     return [
       !workers.some(({ connected }) => connected) &&
