@@ -41,7 +41,7 @@ _MEMBER_BYTES = 4 * limits.MIB
 
 _PASSING = (SESSIONS, WORKERS, REMOVALS)
 """These belong to a running server, and are not backed up."""
-_WATCHED = (JOBS, PULSES, CONVERSIONS)
+_WATCHED: tuple[Table[Any], ...] = (JOBS, PULSES, CONVERSIONS)
 """A server acts on these by itself, and unfinished work would hang without them."""
 
 

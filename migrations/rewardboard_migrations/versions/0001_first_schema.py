@@ -48,6 +48,7 @@ def upgrade() -> None:
         "jobs",
         sa.Column("run", TEXT, nullable=False),
         sa.Column("status", TEXT, nullable=False),
+        sa.Column("worker", TEXT, nullable=True),
         sa.Column("position", sa.BigInteger, nullable=False),
         sa.Column("settled", sa.Boolean, nullable=False),
         sa.Column("updated", sa.BigInteger, nullable=False),

@@ -26,7 +26,7 @@ CSV, PARQUET, BINARY = "text/csv", "application/vnd.apache.parquet", "applicatio
 
 
 def _download(media_type: str) -> dict[str, Any]:
-    content = {200: {"content": {media_type: {}}}}
+    content: dict[int, Any] = {200: {"content": {media_type: {}}}}
     return {"dependencies": [READ], "response_class": StreamingResponse, "responses": content}
 
 

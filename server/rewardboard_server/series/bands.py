@@ -1,13 +1,12 @@
 """Several runs as one band: each is put on a common grid first, and then counts once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from rewardboard.wire.series import BandData, BandQuery
+from rewardboard.wire.series import BandData, BandQuery, SeriesQuery
 from rewardboard_server.series.buckets import bucketed, extent_of
-from rewardboard_server.series.charts import marks, zoom
+from rewardboard_server.series.charts import Line, marks, zoom
 from rewardboard_server.series.columns import (
     HIGHEST,
     LOWEST,
@@ -21,22 +20,10 @@ from rewardboard_server.series.columns import (
 )
 from rewardboard_server.series.curves import Curve
 from rewardboard_server.series.estimates import estimate
-from rewardboard_server.series.smoothing import smoothed
 
 
-@dataclass(frozen=True)
-class Line:
-    """A run's mean values at strictly ascending steps, and the number of points behind each."""
-
-    steps: Ints
-    values: Floats
-    weights: Ints
-    spoiled: Summaries
-    """The buckets that hold non-finite points."""
-
-
-def line_of(curve: Curve, query: BandQuery) -> Line:
-    """The zoomed stretch of a curve, with the nearest finite step beyond either end."""
+def line_of(curve: Curve, query: SeriesQuery) -> Line:
+    """The zoomed stretch of a curve, one row a step, and the nearest finite step either side."""
     start, stop = zoom(query)
     before = extent_of(curve, LOWEST, start - 1)
     after = extent_of(curve, stop + 1, HIGHEST)
@@ -50,9 +37,7 @@ def line_of(curve: Curve, query: BandQuery) -> Line:
     spoiled = rows[(rows.bad > 0) & (rows.bad_step >= start) & (rows.bad_step <= stop)]
     rows = rows[rows.count > 0]
     rows = merge(rows, group_starts(rows.middle))
-    steps = rows.middle
-    values = smoothed(curve, query.smoothing, steps) if query.smoothing else rows.mean
-    return Line(steps, values, rows.count.copy(), spoiled)
+    return Line.through(rows, rows.middle, spoiled, curve, query.smoothing)
 
 
 def band(lines: Sequence[Line], query: BandQuery) -> BandData:
@@ -114,10 +99,11 @@ def _resample(line: Line, grid: Ints) -> Floats:
     starts = np.union1d(group_starts(slots), anchors.nonzero()[0])
     values = line.values
     if len(starts) < len(knots):
-        totals = np.add.reduceat(line.weights, starts)
-        shares = line.weights / totals.repeat(np.diff(starts, append=len(knots)))
+        totals = np.add.reduceat(line.rows.count, starts)
+        shares = line.rows.count / totals.repeat(np.diff(starts, append=len(knots)))
         knots = np.add.reduceat(knots * shares, starts)
         values = np.add.reduceat(values * shares, starts)
     # Halving keeps the difference of two huge values finite, and changes no digit.
-    halves: Floats = np.interp(places, knots, values / 2)
-    return (halves.clip(line.values.min() / 2, line.values.max() / 2)) * 2
+    halves = np.interp(places, knots, values / 2)
+    resampled: Floats = (halves * 2).clip(line.values.min(), line.values.max())
+    return resampled

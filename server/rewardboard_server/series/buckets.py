@@ -69,7 +69,8 @@ def bucketed(curve: Curve, extent: Extent, buckets: int) -> Summaries:
     if extent.finite and buckets > 2:
         walls = sorted({end + side for end in extent.finite for side in (0, 1)} - {HIGHEST + 1})
         buckets -= 2
-    edges = np.sort(np.append(spread(extent.first, extent.last, buckets)[1:-1], np.int64(walls)))
+    even = spread(extent.first, extent.last, buckets)[1:-1]
+    edges = np.sort(np.append(even, np.array(walls, np.int64)))
     width = np.uint64(max(1, (extent.last - extent.first) // buckets))
 
     def too_coarse(cells: Summaries) -> Mask:

@@ -65,6 +65,13 @@ class Columns:
             return self[chosen[0] : chosen[-1] + 1]
         return self[chosen]
 
+    @property
+    def nbytes(self) -> int:
+        return self.data.nbytes
+
+    def copy(self: C) -> C:
+        return type(self)(self.data.copy())
+
     @classmethod
     def zeros(cls: type[C], length: int) -> C:
         return cls(np.zeros((len(cls.FIELDS), length), np.int64))
@@ -92,7 +99,7 @@ class Points(Columns):
 
     def at(self, steps: Ints) -> "Points":
         """The same points, placed on another axis."""
-        moved = Points(self.data.copy())
+        moved = self.copy()
         moved.step = steps
         return moved
 
@@ -208,4 +215,5 @@ def spread(first: int, last: int, parts: int) -> Ints:
     whole, rest = divmod(last - first, parts)
     index = np.arange(parts + 1, dtype=np.uint64)
     offsets = index * np.uint64(whole) + index * np.uint64(rest) // np.uint64(parts)
-    return offsets.view(np.int64) + first
+    numbers: Ints = offsets.view(np.int64) + first
+    return numbers

@@ -19,8 +19,8 @@ from rewardboard_server.series.snapshot import CHUNKS_AT_ONCE, Snapshot
 
 TooCoarse = Callable[[Summaries], Mask]
 
-_OPENED_AT_ONCE = {TOP: (SEGMENT, 512), CHUNK: (SEGMENT, 32), FINEST: (CHUNK, CHUNKS_AT_ONCE)}
-"""For cells of each size: the points that a piece below them covers, and how many make 4 MB."""
+_OPENED_AT_ONCE = {TOP: (SEGMENT, 256), CHUNK: (SEGMENT, 16), FINEST: (CHUNK, CHUNKS_AT_ONCE)}
+"""For cells of each size: the points that a piece below them covers, and how many make 2 MB."""
 
 
 class Curve(Protocol):
@@ -37,28 +37,30 @@ class ByStep:
 
     def scan(self, start: int, stop: int, too_coarse: TooCoarse) -> Iterator[Summaries | Points]:
         snapshot = self.snapshot
-
-        def descend(cells: Cells, sizes: tuple[int, ...]) -> Iterator[Summaries | Points]:
-            placed = self.place_cells(cells)
-            touched = (placed.last >= start) & (placed.first <= stop)
-            whole = (placed.first >= start) & (placed.last <= stop)
-            if snapshot.cuts:
-                touched &= snapshot.cuts.spares_some(cells)
-                whole &= snapshot.cuts.spares_all(cells)
-            if whole.any():
-                whole[whole.nonzero()] = ~too_coarse(placed[whole])
-                yield placed[whole]
-            opened = cells.position[touched & ~whole]
-            for positions in _in_groups(opened, sizes[0]):
-                if sizes[1:]:
-                    yield from descend(snapshot.children(positions, *sizes[:2]), sizes[1:])
-                else:
-                    yield _within(self.place(snapshot.points_in(positions)), start, stop)
-
         if snapshot.head.segments:
-            yield from filter(len, descend(snapshot.top, CELL_SIZES))
+            yield from filter(len, self._descend(snapshot.top, CELL_SIZES, start, stop, too_coarse))
         if len(loose := _within(self.place(snapshot.cuts.apply(snapshot.loose)), start, stop)):
             yield loose
+
+    def _descend(
+        self, cells: Cells, sizes: tuple[int, ...], start: int, stop: int, too_coarse: TooCoarse
+    ) -> Iterator[Summaries | Points]:
+        """`sizes` are those of `cells` and of the levels below them."""
+        snapshot, placed = self.snapshot, self.place_cells(cells)
+        touched = (placed.last >= start) & (placed.first <= stop)
+        whole = (placed.first >= start) & (placed.last <= stop)
+        if snapshot.cuts:
+            touched &= snapshot.cuts.spares_some(cells)
+            whole &= snapshot.cuts.spares_all(cells)
+        if whole.any():
+            whole[whole.nonzero()] = ~too_coarse(placed[whole])
+            yield placed[whole]
+        for positions in _in_groups(cells.position[touched & ~whole], sizes[0]):
+            if sizes[1:]:
+                children = snapshot.children(positions, *sizes[:2])
+                yield from self._descend(children, sizes[1:], start, stop, too_coarse)
+            else:
+                yield _within(self.place(snapshot.points_in(positions)), start, stop)
 
     def place(self, points: Points) -> Points:
         return points
@@ -120,7 +122,7 @@ def _within(points: Points, start: int, stop: int) -> Points:
 
 
 def _moved(cells: Cells, first: Ints, last: Ints, bad_step: Ints) -> Summaries:
-    moved = Summaries(cells.summaries().data.copy())
+    moved = cells.summaries().copy()
     moved.first, moved.last, moved.bad_step = first, last, bad_step
     return moved
 

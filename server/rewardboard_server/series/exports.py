@@ -3,24 +3,23 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rewardboard.wire.series import POINT
-from rewardboard_server.series.columns import Ints
+from rewardboard_server.series.columns import Ints, Mask
 
 Rows = NDArray[Any]
 Streams = Iterable[tuple[str, Iterator[Rows]]]
 
-_FIELDS_AT_ONCE = 1 << 18
+_FIELDS_AT_ONCE = 1 << 15
 
 
 def wide_csv(streams: Mapping[str, Iterator[Rows]]) -> Iterator[bytes]:
     """A column for each series and a row for each step. A step repeats if a series repeats it."""
-    import pyarrow as pa
-
     names = ["step"]
     for key in streams:
         name = spreadsheet_safe(key)
@@ -29,13 +28,13 @@ def wide_csv(streams: Mapping[str, Iterator[Rows]]) -> Iterator[bytes]:
         names.append(name)
     yield _csv_header(names)
     for steps, parts in _aligned(list(streams.values())):
-        columns = [pa.array(steps)]
+        columns = [_array(steps)]
         for part in parts:
-            values, absent = np.zeros(len(steps)), np.ones(len(steps), bool)
+            values, present = np.zeros(len(steps)), np.zeros(len(steps), bool)
             rows = steps.searchsorted(part["step"]) + _repeat_numbers(part["step"])
-            values[rows], absent[rows] = part["value"], False
-            columns.append(pa.array(values, mask=absent))
-        yield _csv_rows(pa.table(columns, names=names))
+            values[rows], present[rows] = part["value"], True
+            columns.append(_array(values, present))
+        yield _csv_rows(_arrow().table(columns, names=names))
 
 
 def long_csv(streams: Streams, dtype: np.dtype[Any]) -> Iterator[bytes]:
@@ -99,10 +98,28 @@ def _repeat_numbers(steps: Ints) -> Ints:
 
 
 def _long_table(key: str, rows: Rows) -> Any:
-    import pyarrow as pa
+    arrow, text = _arrow(), key.encode()
+    buffers = [None, arrow.py_buffer(np.array([0, len(text)], np.int32)), arrow.py_buffer(text)]
+    only_key = arrow.Array.from_buffers(arrow.string(), 1, buffers)
+    keys = arrow.DictionaryArray.from_arrays(_array(np.zeros(len(rows), np.int32)), only_key)
+    return arrow.table({"key": keys, **{name: _array(rows[name]) for name in _names(rows.dtype)}})
 
-    keys = pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), [key])
-    return pa.table({"key": keys, **{name: rows[name] for name in _names(rows.dtype)}})
+
+def _array(values: NDArray[Any], present: Mask | None = None) -> Any:
+    """As `pyarrow.array`, which imports pandas, and so 40 MB, wherever that is installed."""
+    arrow = _arrow()
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else values.copy()
+    validity = None if present is None else arrow.py_buffer(np.packbits(present, bitorder="little"))
+    kind = arrow.from_numpy_dtype(values.dtype)
+    return arrow.Array.from_buffers(kind, len(values), [validity, arrow.py_buffer(data)])
+
+
+@cache
+def _arrow() -> Any:
+    import pyarrow
+
+    pyarrow.set_memory_pool(pyarrow.system_memory_pool())  # Arrow's own hoards what is freed
+    return pyarrow
 
 
 def _names(dtype: np.dtype[Any]) -> tuple[str, ...]:
@@ -118,8 +135,8 @@ def _csv_header(names: list[str]) -> bytes:
 def _csv_rows(table: Any) -> bytes:
     import pyarrow.csv
 
-    sink = io.BytesIO()
-    pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=False))
+    sink, options = io.BytesIO(), pyarrow.csv.WriteOptions(include_header=False)
+    pyarrow.csv.write_csv(table, sink, options, memory_pool=pyarrow.default_memory_pool())
     return sink.getvalue()
 
 

@@ -5,8 +5,6 @@ Dividing by a cell size, CHUNK or SEGMENT gives the cell, chunk or segment that 
 """
 
 import hashlib
-import threading
-from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -14,6 +12,7 @@ import numpy as np
 from rewardboard import limits
 from rewardboard.errors import RewardboardError
 from rewardboard.wire.fields import new_id
+from rewardboard_server.series.cache import Cache
 from rewardboard_server.series.columns import C, Cells, Columns, Points, merge, summarize
 from rewardboard_server.series.packing import pack, unpack
 from rewardboard_server.series.records import PIECES, SEGMENTS, Head, Piece, Segment, under
@@ -24,7 +23,7 @@ SEGMENT = 64 * CHUNK
 TOP, FINEST = 65_536, 256
 CELL_SIZES = (TOP, CHUNK, FINEST)
 
-_CACHE_BYTES = 32 * limits.MIB
+_CACHE_BYTES = 16 * limits.MIB
 
 
 class Superseded(Exception):
@@ -43,9 +42,7 @@ class Damaged(RewardboardError):
 class Segments:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._cache: OrderedDict[str, Columns] = OrderedDict()
-        self._cached_bytes = 0
-        self._cache_lock = threading.Lock()
+        self._cache: Cache[Columns] = Cache(_CACHE_BYTES)
 
     def write(self, head: Head, number: int, points: Points) -> tuple[str, Cells]:
         """Store segment `number` for the head's next revision. Returns its name and top cells."""
@@ -96,28 +93,16 @@ class Segments:
         self._store.delete(SEGMENTS, {"id": segment_id(head, name)})
 
     def _load(self, ids: Sequence[str], kind: type[C], keep: bool) -> list[C]:
-        found: dict[str, C] = {}
-        with self._cache_lock:
-            for id in ids:
-                if isinstance(cached := self._cache.get(id), kind):
-                    self._cache.move_to_end(id)
-                    found[id] = cached
+        found = {id: cached for id in ids if isinstance(cached := self._cache.get(id), kind)}
         if missing := [id for id in ids if id not in found]:
             for piece in self._store.find(PIECES, {"id": missing}):
-                found[piece.id] = unpack(piece.data, kind)
+                found[piece.id] = columns = unpack(piece.data, kind)
                 if keep:
-                    self._remember(piece.id, found[piece.id])
+                    columns.data.setflags(write=False)
+                    self._cache.put(piece.id, columns)
         if len(found) < len(ids):
             raise Superseded
         return [found[id] for id in ids]
-
-    def _remember(self, id: str, columns: Columns) -> None:
-        columns.data.setflags(write=False)
-        with self._cache_lock:
-            if self._cache.setdefault(id, columns) is columns:
-                self._cached_bytes += columns.data.nbytes
-            while self._cached_bytes > _CACHE_BYTES:
-                self._cached_bytes -= self._cache.popitem(last=False)[1].data.nbytes
 
 
 def segment_lengths(top: Cells) -> list[int]:

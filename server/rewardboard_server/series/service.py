@@ -4,19 +4,20 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import NDArray
 
-from rewardboard.errors import InvalidInput, LimitExceeded
+from rewardboard.errors import InvalidInput
 from rewardboard.wire.batches import Block, Resumed
-from rewardboard.wire.runs import DEFAULT_ROLES, LastPoint, RunInfo
+from rewardboard.wire.runs import LastPoint, RunInfo
 from rewardboard.wire.series import BandData, BandQuery, ChartData, SeriesQuery
 from rewardboard_server.series import bands, charts
 from rewardboard_server.series.buckets import extent_of
 from rewardboard_server.series.columns import HIGHEST, LOWEST, MARKED_POINT, Points
 from rewardboard_server.series.compaction import Compactor
-from rewardboard_server.series.curves import ByEpisode, ByStep, ByTime, Curve, Numbered
+from rewardboard_server.series.curves import ByStep
+from rewardboard_server.series.drawing import Drawer
 from rewardboard_server.series.inbox import Inbox
 from rewardboard_server.series.reader import Reader
 from rewardboard_server.series.records import (
@@ -31,7 +32,6 @@ from rewardboard_server.series.records import (
 )
 from rewardboard_server.series.resumes import with_resume
 from rewardboard_server.series.segments import (
-    CHUNK,
     SEGMENT,
     Damaged,
     Segments,
@@ -40,11 +40,6 @@ from rewardboard_server.series.snapshot import CHUNKS_AT_ONCE, Snapshot
 from rewardboard_server.store.base import Between, Store, Table, update
 
 COMPACT_AFTER_MS = 15_000
-ROWS_PER_REQUEST = 2_000_000
-"""Runs times buckets."""
-
-
-T = TypeVar("T")
 
 
 class Series:
@@ -57,6 +52,7 @@ class Series:
         segments = Segments(store)
         self._compactor = Compactor(store, self._inbox, segments)
         self._reader = Reader(store, self._inbox, segments)
+        self._drawer = Drawer(self._reader, self._compactor)
         self._waiting: Counter[str] = Counter()
         # Correctness does not rest on this lock. It spares repeated work, and bounds memory.
         self._compacting = threading.Lock()
@@ -124,13 +120,14 @@ class Series:
 
     def charts(self, runs: Sequence[RunInfo], query: SeriesQuery) -> Iterator[ChartData]:
         """A chart for each run. It is empty where the run lacks the series."""
-        return self._each(runs, query, lambda s, curve: charts.chart(s.run, s.key, curve, query))
+        lines = self._drawer.lines(runs, query, charts.line_of)
+        return (charts.chart(run, key, line) for run, key, line in lines)
 
     def band(self, runs: Sequence[RunInfo], query: BandQuery) -> BandData:
         """A run that lacks the series is left out, and one that is named twice counts once."""
         distinct = list({run.id: run for run in runs}.values())
-        lines = self._each(distinct, query, lambda _, curve: bands.line_of(curve, query))
-        return bands.band(list(lines), query)
+        lines = self._drawer.lines(distinct, query, bands.line_of)
+        return bands.band([line for _, _, line in lines], query)
 
     def size(self, run: str) -> int:
         """The bytes that a run's points take, before the database's own overhead."""
@@ -169,52 +166,3 @@ class Series:
                 damage, due = error, replace(due, low=arrival.received + 1)
         if damage:
             raise damage
-
-    def _each(
-        self, runs: Sequence[RunInfo], query: SeriesQuery, read: Callable[[Snapshot, Curve], T]
-    ) -> Iterator[T]:
-        _check(query, len(runs))
-        names = [(run.id, resolve(run, query.key)) for run in runs]
-        for run, snapshot in zip(runs, self._reader.snapshots(names), strict=True):
-
-            def along_axis(snapshot: Snapshot, run: RunInfo = run) -> T:
-                return read(snapshot, self._curve(run, self._settled(snapshot), query))
-
-            yield self._reader.read(snapshot, along_axis)
-
-    def _settled(self, snapshot: Snapshot) -> Snapshot:
-        """Seal the chunks that compaction is about to, so that it cannot change a chart later."""
-        if len(snapshot.loose) < CHUNK:
-            return snapshot
-        self._compactor.take_in(snapshot.head.id, snapshot.blocks)
-        return self._reader.snapshot(snapshot.run, snapshot.key)
-
-    def _curve(self, run: RunInfo, snapshot: Snapshot, query: SeriesQuery) -> Curve:
-        if query.axis != "episodes":
-            return ByTime(snapshot) if query.axis == "time" else ByStep(snapshot)
-        returns = _role_key(run, "return")
-        if returns == snapshot.key:
-            return Numbered(snapshot)
-        episodes = self._reader.stream(self._reader.snapshot(run.id, returns))
-        return ByEpisode(snapshot, episodes)
-
-
-def resolve(run: RunInfo, key: str) -> str:
-    """The series that `key` names in this run: itself, or the one that plays a role ('@return')."""
-    is_role = key.startswith("@") and key[1:] in DEFAULT_ROLES and key not in run.keys
-    return _role_key(run, key[1:]) if is_role else key
-
-
-def _role_key(run: RunInfo, role: Any) -> str:
-    return run.roles.get(role) or DEFAULT_ROLES[role]
-
-
-def _check(query: SeriesQuery, runs: int) -> None:
-    start, stop = charts.zoom(query)
-    if start > stop:
-        raise InvalidInput(f"The range starts at {start}, after its stop at {stop}. Swap them.")
-    if runs * query.buckets > ROWS_PER_REQUEST:
-        raise LimitExceeded(
-            f"{runs} runs of {query.buckets} buckets are more than {ROWS_PER_REQUEST:,} rows. "
-            f"Ask for at most {ROWS_PER_REQUEST // runs} buckets."
-        )

@@ -1,9 +1,11 @@
 """A series at one moment: its segments, with its tail and its part of the inbox."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import msgspec
 import numpy as np
 
 from rewardboard.wire.batches import Block
@@ -14,8 +16,8 @@ from rewardboard_server.series.records import Head, Ledger
 from rewardboard_server.series.resumes import Cuts
 from rewardboard_server.series.segments import CHUNK, FINEST, SEGMENT, Segments
 
-CHUNKS_AT_ONCE = 32
-"""So many chunks take 4 MB unpacked."""
+CHUNKS_AT_ONCE = 16
+"""So many chunks take 2 MB unpacked."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,13 @@ class Snapshot:
     def began(self) -> int:
         """The time of the run's earliest point, in any series."""
         return earliest(self.ledger.began, self.batches) or 0
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """Equal for snapshots of the same points and resumes, even if ids are used again."""
+        blocks = [block for _, block in self.blocks]
+        contents = (self.key, self.head.segments, self.head.tail, blocks, self.ledger.resumes)
+        return hashlib.sha256(msgspec.msgpack.encode(contents)).digest()
 
     def children(self, positions: Ints, size: int, child_size: int) -> Cells:
         """The cells of `child_size` within the cells of `size` at those ascending positions."""

@@ -152,6 +152,8 @@ def define(table: Table[Any]) -> sa.Table:
 def _split(where: Where) -> tuple[Shape, dict[str, Any]]:
     tests: dict[tuple[str, str], Any] = {}
     for column, wanted in where.items():
+        if isinstance(wanted, list) and len(wanted) == 1:
+            (wanted,) = wanted  # a statement with a list is put together anew each time
         if wanted is None:
             tests[column, "null"] = None
         elif isinstance(wanted, Between):
