@@ -128,6 +128,14 @@ def test_what_makes_a_comparison_unfair_is_said(experiment, odd, note):
     assert note in said
 
 
+def test_runs_of_an_unknown_environment_are_ranked_apart_with_a_warning(experiment):
+    experiment.seeds("ppo", [1, 2])
+    experiment.seeds("dqn", [3, 4], env=None)
+    known, unknown = experiment.compare().rankings
+    assert known.notes == []
+    assert "do not say which environment" in unknown.notes[0]
+
+
 def test_a_metric_that_no_run_has_gives_no_ranking(experiment):
     experiment.add("ppo", 5)
     comparison = experiment.compare(key="@eval_return")

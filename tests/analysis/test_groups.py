@@ -84,6 +84,15 @@ def test_where_much_differs_a_label_names_just_enough():
     assert list(sizes(runs)) == ["ppo, lr=1", "ppo, lr=2", "sac"]
 
 
+def test_configs_of_different_libraries_are_labelled_by_their_runs_names():
+    runs = [
+        *(record(f"apex-{seed}", {"gamma": 0.9, "n_step": 3, "seed": seed}) for seed in (0, 1)),
+        record("trpo", {"gamma": 0.99, "max_kl": 0.01, "damping": 0.1}),
+        record("bare"),
+    ]
+    assert list(sizes(runs)) == ["apex", "trpo", "bare"]
+
+
 def test_labels_stay_distinct_when_a_setting_is_absent_or_long():
     long = "x" * 30
     configs = [{"a": 1}, {"a": 1, "b": f"{long}1{long}"}, {"a": 1, "b": f"{long}2{long}"}]

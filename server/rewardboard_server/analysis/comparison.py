@@ -65,7 +65,7 @@ def compare(runs: Sequence[RunInfo], query: ComparisonQuery, points: Points) -> 
         key=query.key,
         groups=[cohort.as_group() for cohort in chosen],
         differences=_differences(chosen),
-        rankings=rankings + _overall(fields, query),
+        rankings=rankings + _overall(fields, query, caveats=any(each.notes for each in rankings)),
         notes=notes,
     )
 
@@ -128,6 +128,8 @@ def _score(run: RunInfo, query: ComparisonQuery, points: Points) -> _Scored | st
 def _caveats(scored: list[_Scored], query: ComparisonQuery) -> Iterator[str]:
     if not scored:
         return
+    if settings_of(scored[0].run).env is None and len(scored) > 1:
+        yield "These runs do not say which environment they used. Check that it is the same one."
     if len(names := sorted({each.series for each in scored})) > 1:
         yield (
             f"The runs log this metric under different names ({_some(names)}). "
@@ -144,7 +146,9 @@ def _caveats(scored: list[_Scored], query: ComparisonQuery) -> Iterator[str]:
         yield f"Not finished, and scored as far as they got: {_some(unfinished)}."
 
 
-def _overall(fields: dict[str | None, list[Entrant]], query: ComparisonQuery) -> list[Ranking]:
+def _overall(
+    fields: dict[str | None, list[Entrant]], query: ComparisonQuery, *, caveats: bool
+) -> list[Ranking]:
     """The ranking over several environments, if the same groups met on more than one."""
     contested = {env: field for env, field in fields.items() if env and len(field) > 1}
     groups = {each.group: each.label for field in contested.values() for each in field}
@@ -164,8 +168,10 @@ def _overall(fields: dict[str | None, list[Entrant]], query: ComparisonQuery) ->
     ]
     notes = [
         "Within each environment, the lowest score of any run compared here counts as 0 and the "
-        "highest as 1. The notes on the single environments apply here too."
+        "highest as 1."
     ]
+    if caveats:
+        notes.append("The notes on the single environments apply here too.")
     if skipped := [env or "unknown environment" for env in fields if env not in shared]:
         notes.append(f"Left out, because not every group ran on them: {_some(skipped)}.")
     if any(len(set(map(len, each.final))) > 1 for each in entrants):

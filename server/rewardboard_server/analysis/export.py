@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rewardboard.wire.analysis import Comparison, Estimate, Ranking
+from rewardboard_server.series.exports import spreadsheet_safe
 
 _MEASURES = ("Final IQM", "Final mean", "Best IQM", "Best mean", "P(leader is better)")
 _HEADER = ("Environment", "Group", "n", *_MEASURES)
@@ -46,7 +47,7 @@ def as_csv(comparison: Comparison) -> str:
             for each in row.estimates
             for number in ((each.value, each.low, each.high) if each else (None,) * 3)
         ]
-        texts = map(_inert, (comparison.key.removeprefix("@"), row.env, row.group))
+        texts = map(spreadsheet_safe, (comparison.key.removeprefix("@"), row.env, row.group))
         writer.writerow([*texts, row.n, *numbers])
     return text.getvalue()
 
@@ -135,8 +136,3 @@ def _rounded(estimate: Estimate | None) -> str:
 
 def _one_line(text: str) -> str:
     return " ".join(text.split())
-
-
-def _inert(text: str) -> str:
-    """Keep a spreadsheet from running a name as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

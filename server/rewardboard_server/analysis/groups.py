@@ -14,7 +14,13 @@ from rewardboard.wire.runs import RunInfo
 from rewardboard_server.analysis.columns import column
 from rewardboard_server.analysis.labels import labels
 from rewardboard_server.analysis.selection import select
-from rewardboard_server.analysis.settings import as_text, differing_keys, fingerprint, settings_of
+from rewardboard_server.analysis.settings import (
+    as_text,
+    differing_keys,
+    fingerprint,
+    settings_of,
+    stem,
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,7 @@ def cohorts(
     # Labels depend on the company, so the newest groups are labelled too when some are chosen.
     newest = sorted(found, key=lambda group: found[group][-1].created)[-query.limit :]
     shown = sorted({*newest, *found.keys() & ids}, key=colors.__getitem__)
-    names = labels([_describe(found[group][0], query.by) for group in shown], chosen=bool(query.by))
+    names = labels([_describe(found[group], query.by) for group in shown], chosen=bool(query.by))
     return [
         Cohort(group, name, colors[group], found[group])
         for group, name in zip(shown, names, strict=True)
@@ -86,9 +92,13 @@ def _identifier(by: list[str]) -> Callable[[RunInfo], str]:
     )
 
 
-def _describe(run: RunInfo, by: list[str]) -> dict[str, str]:
+def _describe(runs: list[RunInfo], by: list[str]) -> dict[str, str]:
+    run = runs[0]
     if not by:
-        return dict(settings_of(run).conditions)
+        names = {stem(each.name) for each in runs} if len(runs) > 1 else {run.name}
+        return ({"name": names.pop()} if len(names) == 1 else {}) | dict(
+            settings_of(run).conditions
+        )
     if "id" in by:
         return {"name": run.name}
     values = {name.removeprefix("config."): column(name)(run) for name in by}

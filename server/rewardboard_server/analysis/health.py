@@ -15,7 +15,7 @@ from rewardboard_server.analysis.columns import last_step, series_name
 
 Chart = Callable[[RunInfo, SeriesQuery], ChartData]
 
-# Other series may be NaN in a healthy run, such as the explained variance of constant returns.
+# Other series may be NaN in a healthy run, such as a mean return before the first episode ends.
 _MUST_BE_FINITE = re.compile("loss|grad", re.IGNORECASE)
 _MINUTE = 60_000
 _PATIENCE = 5 * _MINUTE
@@ -26,10 +26,10 @@ def findings(
     run: RunInfo, chart: Chart, evaluations: Sequence[Evaluation], now: int
 ) -> list[Finding]:
     """Everything that looks wrong with the run at time `now`, in step order."""
-    returns = [name for role in ("@return", "@eval_return") if (name := series_name(run, role))]
+    returns = series_name(run, "@return") or series_name(run, "@eval_return")
     found = [
-        *_non_finite(run, chart, returns),
-        *(_collapse(_read(run, chart, returns[0], _COLLAPSE_BUCKETS)) if returns else ()),
+        *_non_finite(run, chart),
+        *(_collapse(_read(run, chart, returns, _COLLAPSE_BUCKETS)) if returns else ()),
         *_silence(run, now),
         *_step_caps(evaluations),
     ]
@@ -40,9 +40,9 @@ def _read(run: RunInfo, chart: Chart, key: str, buckets: int) -> ChartData:
     return chart(run, SeriesQuery(runs=[run.id], key=key, buckets=buckets))
 
 
-def _non_finite(run: RunInfo, chart: Chart, returns: list[str]) -> Iterator[Finding]:
+def _non_finite(run: RunInfo, chart: Chart) -> Iterator[Finding]:
     """One finding for all series, since a NaN in one loss soon spreads to the others."""
-    keys = [key for key in run.last if key in returns or _MUST_BE_FINITE.search(key)]
+    keys = [key for key in run.last if _MUST_BE_FINITE.search(key)]
     broken = {key: marks for key in keys if (marks := _read(run, chart, key, 1).non_finite)}
     if not broken:
         return
@@ -79,10 +79,11 @@ def _collapse(returns: ChartData) -> Iterator[Finding]:
     noise = math.sqrt(np.mean(jumps**2) / 2 / window)
     best = np.maximum.accumulate(level)
     gain = best[-1] - level[0]
+    learnt = best >= level[0] + gain / 2  # A dip before the run has got anywhere is no collapse.
     if gain <= 6 * noise:  # It started at its best, such as from a trained checkpoint.
-        gain = abs(best[-1])
-    allowed = max(gain / 2, 6 * noise, abs(best[-1]) / 10)
-    fallen = np.flatnonzero(best - level > allowed)
+        gain, learnt = abs(best[-1]), np.ones_like(learnt)
+    allowed = max(gain / 2, 6 * noise, abs(best[-1]) / 4)
+    fallen = np.flatnonzero(learnt & (best - level > allowed))
     if not len(fallen):
         return
     at = int(fallen[0])

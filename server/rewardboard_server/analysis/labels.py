@@ -7,7 +7,8 @@ Described = Mapping[str, str]
 
 _SHOWN_IN_FULL = 2
 _VALUE_LENGTH = 40
-_SPEAK_FOR_THEMSELVES = ("algorithm", "algo", "alg", "agent", "exp_name", "name")
+_METHODS = ("algorithm", "algo", "alg", "agent", "exp_name")
+_SPEAK_FOR_THEMSELVES = (*_METHODS, "name")
 
 
 def labels(groups: Sequence[Described], *, chosen: bool = False) -> list[str]:
@@ -42,13 +43,16 @@ def _tell_apart(groups: Sequence[Described], keys: list[str], named: list[list[s
         among = pending.pop()
         values = {key: [groups[index].get(key) for index in among] for key in keys}
         differing = [key for key in keys if len(set(values[key])) > 1]
-        # A name only repeats in other words what the settings say.
-        differing = [key for key in differing if key != "name"] or differing
-        if len(differing) <= _SHOWN_IN_FULL:
+        settings = [key for key in differing if key != "name"]
+        if len(settings) <= _SHOWN_IN_FULL:
             for index in among:
-                named[index] += differing
+                named[index] += settings or differing
             continue
-        best = min(differing, key=lambda key: (values[key].count(None), _rank(key)))
+        best = min(settings, key=lambda key: (values[key].count(None), _rank(key)))
+        # Between configs of different shapes, any one setting would be an arbitrary label.
+        unlike = any(None in values[key] for key in settings)
+        if unlike and "name" in differing and (None in values[best] or best not in _METHODS):
+            best = "name"
         branches = defaultdict(list)
         for index, value in zip(among, values[best], strict=True):
             named[index].append(best)
@@ -67,9 +71,9 @@ def _short_names(keys: set[str]) -> dict[str, str]:
 
 
 def _label(group: Described, keys: list[str], short: dict[str, str]) -> str:
-    present = [key for key in keys if key in group]
+    present = sorted(group.keys() & keys, key=_rank)
     if keys and not present:
-        return group.get("name") or f"{short[keys[0]]} not set"
+        return "" if keys == ["name"] else f"{short[keys[-1]]} not set"
     return ", ".join(
         _clip(group[key]) if key in _SPEAK_FOR_THEMSELVES else f"{short[key]}={_clip(group[key])}"
         for key in present

@@ -68,6 +68,11 @@ def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
+def stem(name: str) -> str:
+    """A run's name without a trailing seed or number: 'PPO_2' gives 'PPO'."""
+    return _TRAILING_SEED.sub("", name) or name
+
+
 def fingerprint(settings: Iterable[tuple[str, str | None]]) -> str:
     return hashlib.blake2s(json.dumps(sorted(settings)).encode(), digest_size=6).hexdigest()
 
@@ -104,7 +109,7 @@ def _read(run: RunInfo) -> Settings:
             conditions.add((key, text))
     if not conditions and (run.source != "script" or (not values and seed is None)):
         # Logs that came without a config: only the names say which runs repeat each other.
-        conditions.add(("name", _TRAILING_SEED.sub("", run.name) or run.name))
+        conditions.add(("name", stem(run.name)))
 
     words = [run.id, run.name, run.project, run.status, env or "", run.note, *run.tags]
     words += [f"{key}={as_text(value)}" for key, value in values.items()]

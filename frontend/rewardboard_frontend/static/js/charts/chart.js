@@ -29,6 +29,7 @@ async function enqueue(chart) {
   for (const next of waiting) {
     waiting.delete(next);
     await next.update();
+    await new Promise((resolve) => setTimeout(resolve)); // Lets input in between two charts.
   }
   working = false;
 }
@@ -55,7 +56,10 @@ class Chart extends Component {
     const { signal } = this;
     this.#render();
     visibility.observe(this);
-    signal.addEventListener("abort", () => visibility.unobserve(this));
+    signal.addEventListener("abort", () => {
+      visibility.unobserve(this);
+      this.visible = false;
+    });
     onParams(() => this.#plot && enqueue(this), signal);
     onPoll(() => this.#plot && !this.#stamp && enqueue(this), signal);
   }

@@ -10,6 +10,7 @@ import { plain, withAlpha } from "./plotly.js";
 /** @typedef {import("./plotly.js").Options} Options */
 
 const MARKED_UP_TO = 40;
+const RAGGED = 0.15;
 const ALERT = "#d9453d";
 /** @type {Record<string, string>} */
 const SYMBOLS = { NaN: "x", Infinity: "triangle-up", "-Infinity": "triangle-down" };
@@ -45,7 +46,12 @@ export function figure(curves, view, findings) {
     uirevision: undefined,
     hovermode: false,
     xaxis: { type: "linear", title: { text: title }, ...xRange(view, unit) },
-    yaxis: { type: log ? "log" : "linear", fixedrange: true, ...(log && { nticks: 5 }) },
+    yaxis: {
+      type: log ? "log" : "linear",
+      fixedrange: true,
+      visible: curves.some(({ y }) => y.length),
+      ...(log ? { nticks: 5 } : { autorangeoptions: yLimits(curves) }),
+    },
     // Non-finite points have no height. An axis of their own keeps them from moving the real one.
     ...(curves.some((curve) => curve.nonFinite.length) && {
       yaxis2: { overlaying: "y", range: [0, 1], fixedrange: true, visible: false },
@@ -56,11 +62,31 @@ export function figure(curves, view, findings) {
   return { traces, layout, unit, notes: notes(curves, view, log) };
 }
 
-/** "n = 3", or "n = 2–3" where some runs are shorter. @param {Curve} curve */
+/** "n = 3", or "n = 2–3" where runs are missing from more than the ragged ends. @param {Curve} curve */
 export function runCount({ n, x }) {
-  if (!x.length) return "no points";
-  const [fewest, most] = n ? [Math.min(...n), Math.max(...n)] : [1, 1];
-  return `n = ${fewest === most ? most : `${fewest}–${most}`}`;
+  if (!x.length) return "no finite points";
+  const counts = (n ?? [1]).toSorted((a, b) => a - b);
+  const most = counts[counts.length - 1];
+  return `n = ${counts[Math.floor(counts.length * RAGGED)] === most ? most : `${counts[0]}–${most}`}`;
+}
+
+/**
+ * Runs never end on the same step, and the interval over the last two is many times wider than the
+ * rest. Keep such stretches of a band from flattening the chart.
+ * @type {(curves: Curve[]) => Options}
+ */
+function yLimits(curves) {
+  const values = curves.flatMap(({ y, low, high, n, raw, seeds }) => {
+    const usual = n?.toSorted((a, b) => a - b)[Math.floor(n.length / 2)] ?? 0;
+    /** @type {(value: number, at: number) => boolean} */
+    const counts = (_, at) => !n || n[at] >= usual;
+    const others = [raw?.low ?? [], raw?.high ?? [], ...seeds.map(({ mean }) => mean)];
+    return [y, low.filter(counts), high.filter(counts), ...others].flat();
+  });
+  const lowest = values.reduce((a, b) => Math.min(a, b), Infinity);
+  const highest = values.reduce((a, b) => Math.max(a, b), -Infinity);
+  const margin = (highest - lowest) * 0.06;
+  return margin > 0 ? { clipmin: lowest - margin, clipmax: highest + margin } : {};
 }
 
 /** @type {(curves: Curve[], view: View) => {unit: number, title: string}} */

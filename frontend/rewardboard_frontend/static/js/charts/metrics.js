@@ -33,7 +33,7 @@ export function listMetrics(panels, { findings = [], legend = false } = {}) {
       metrics[0];
     for (const metric of metrics) {
       const about = [
-        metric === first || panels.length > 1 ? panel.env : null,
+        panels.length > 1 ? (panel.env ?? "Unknown environment") : metric === first && panel.env,
         // Libraries mean slightly different things by a role, so a mixture must show.
         metric.key.startsWith("@") && metric.names.join(", "),
       ];
@@ -45,13 +45,16 @@ export function listMetrics(panels, { findings = [], legend = false } = {}) {
       }
     }
   }
-  /** @param {Metric} metric */
-  const rank = ({ key, section }) => (key.startsWith("@") ? 0 : section === GENERAL ? 1 : 2);
   others.sort(
-    (a, b) =>
-      rank(a) - rank(b) || compare(a.section, b.section) || (rank(a) && compare(a.key, b.key)),
+    (a, b) => rank(a) - rank(b) || compare(a.section, b.section) || compare(a.key, b.key),
   );
   return { lead, others };
+}
+
+/** The roles come first, then the series without a prefix. @param {Metric} metric */
+function rank({ key, section }) {
+  const roles = Object.keys(ROLE_TITLES).map((role) => `@${role}`);
+  return roles.includes(key) ? roles.indexOf(key) : roles.length + Number(section !== GENERAL);
 }
 
 /** @type {(panel: Panel) => Metric[]} */

@@ -55,6 +55,7 @@ export class Plot extends Component {
   async show(curves, view, findings) {
     const next = { curves, view, ...figure(curves, view, findings) };
     const plot = await draw(this.#canvas, next.traces, next.layout);
+    if (!this.isConnected) return this.clear();
     if (!this.#shown) {
       plot.on("plotly_relayout", () => this.#zoomed());
       plot.on("plotly_doubleclick", () => zoom(null, null));

@@ -34,10 +34,10 @@ export const lightsUp = (focus) => ({
   onblur: () => pointAt(null),
 });
 
-/** Mark the elements that stand for what is pointed at. @param {ParentNode} [root] */
-export function markLit(root = document) {
+/** Mark the elements that stand for what is pointed at. */
+export function markLit() {
   const { focus } = pointer;
-  for (const element of root.querySelectorAll("[data-group]")) {
+  for (const element of document.querySelectorAll("[data-group]")) {
     const run = element.getAttribute("data-run");
     const lit =
       element.getAttribute("data-group") === focus?.group &&

@@ -128,13 +128,15 @@ class Compare extends Component {
   #show(comparison, offered) {
     const looks = new Map(looksOf(offered).map((look) => [look.id, look]));
     const { rankings, notes } = comparison;
+    const [first, ...others] = rankings
+      .toSorted((a, b) => b.envs.length - a.envs.length)
+      .map((ranking) => rankingCard(ranking, looks));
     render(
       this.#results,
       notes.length > 0 && notice("warning", notes.join("\n")),
-      rankings
-        .toSorted((a, b) => b.envs.length - a.envs.length)
-        .map((ranking) => rankingCard(ranking, looks)),
+      first,
       comparison.groups.length > 1 && differencesCard(comparison, looks),
+      others,
     );
   }
 }

@@ -19,7 +19,7 @@ const VERDICTS = {
 /** @type {(ranking: Ranking, looks: Looks) => HTMLElement} */
 export function rankingCard(ranking, looks) {
   const { envs, conclusion, notes, improvements } = ranking;
-  const title = envs.length > 1 ? `All ${envs.length} environments` : (envs[0] ?? "Scores");
+  const title = envs.length > 1 ? `Over ${envs.length} environments` : (envs[0] ?? "Scores");
   const leaders = improvements.filter(({ group }) => group === ranking.standings[0].group);
   const others = improvements.slice(leaders.length);
   return h(

@@ -12,14 +12,18 @@ import { columnMenu, columnTitle } from "./columns.js";
 const DASHES = ["solid", "dash", "dot", "dashdot"];
 const FIELDS = ["id", "name", "project", "status", "seed", "source", "device", "tags"];
 
-/** Each group's colour is fixed. Dashes set apart those that share one. @param {Group[]} groups */
+/**
+ * Each group's colour is fixed. Dashes set apart those that have the same one in a chart.
+ * @param {Group[]} groups
+ */
 export function looksOf(groups) {
   /** @type {Map<string, number>} */
   const uses = new Map();
-  return groups.map(({ id, label, color: index }) => {
+  return groups.map(({ id, label, color: index, members }) => {
     const color = seriesColor(index);
-    const used = uses.get(color) ?? 0;
-    uses.set(color, used + 1);
+    const places = members.map(({ env }) => `${color} ${env}`);
+    const used = Math.max(...places.map((place) => uses.get(place) ?? 0));
+    for (const place of places) uses.set(place, used + 1);
     return { id, label, color, dash: DASHES[used % DASHES.length] };
   });
 }

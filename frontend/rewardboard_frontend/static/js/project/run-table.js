@@ -122,7 +122,7 @@ export class RunTable extends Component {
         : nothing(total),
       matching > PAGE && pager(table),
     );
-    markLit(this);
+    markLit();
   }
 }
 
