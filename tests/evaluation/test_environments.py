@@ -195,13 +195,13 @@ def test_masks_come_from_the_info_where_there_is_no_method():
     assert environments.mask_source(env, {}) is None
 
 
-def test_mujoco_renders_several_environments_with_no_display_and_no_torch(tmp_path):
+def test_mujoco_films_several_robots_with_no_display_and_no_torch(tmp_path):
     script = """if True:
         import sys
         from rewardboard.wire.environments import EnvSpec
         from rewardboard_worker.environments import known_ids, make
 
-        spec = EnvSpec(id="InvertedPendulum-v5", kwargs={"width": 64, "height": 64})
+        spec = EnvSpec(id="HalfCheetah-v5", kwargs={"width": 64, "height": 64})
         one, other = (make(spec, training=False, render=True) for _ in range(2))
         one.reset(seed=0), other.reset(seed=0)
         first = one.render()
@@ -209,6 +209,10 @@ def test_mujoco_renders_several_environments_with_no_display_and_no_torch(tmp_pa
         other.close()
         del other
         assert (one.render() == first).all()
+        cheetah = one.unwrapped
+        cheetah.set_state(cheetah.data.qpos + [9, *[0] * 8], cheetah.data.qvel)
+        far_away = one.render().astype(int)
+        assert (far_away[..., 0] - far_away[..., 2]).max() > 40, "no colour: the robot is not seen"
         one.close()
         assert known_ids() and "torch" not in sys.modules
     """

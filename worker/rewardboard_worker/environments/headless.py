@@ -1,6 +1,7 @@
 """Rendering on a machine with no display."""
 
 import functools
+import importlib
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import gymnasium
 from rewardboard.errors import Unavailable
 
 _LIBRARIES = {"egl": "libEGL (Debian: libegl1)", "osmesa": "libOSMesa (Debian: libosmesa6)"}
+_FREE_CAMERA = -1
 _TRIAL_SECONDS = 120
 _TRIAL = """
 import mujoco
@@ -93,19 +95,45 @@ class OffScreenMujoco(gymnasium.Wrapper[Any, Any, Any, Any]):
     def render(self) -> Any:
         if problem := choose_opengl():
             raise Unavailable(problem)
-        if viewer := self._viewer():
-            viewer.make_context_current()
-        return self.env.render()
+        from mujoco import mj_name2id, mjtObj, mjtRndFlag
+
+        renderer = self._renderer
+        viewer = renderer._get_viewer("rgb_array")
+        viewer.make_context_current()
+        flags = viewer.scn.flags
+        # Put back afterwards, for environments whose observations are rendered too.
+        usual = flags.copy(), renderer.camera_id
+        if renderer.camera_id == _FREE_CAMERA:
+            # Gymnasium's default camera stands still, and a robot soon runs out of the picture.
+            renderer.camera_id = mj_name2id(renderer.model, mjtObj.mjOBJ_CAMERA, "track")
+        if _renders_in_software():
+            # On a CPU these two take three quarters of a frame's time.
+            flags[mjtRndFlag.mjRND_SHADOW] = flags[mjtRndFlag.mjRND_REFLECTION] = 0
+        try:
+            return self.env.render()
+        finally:
+            flags[:], renderer.camera_id = usual
 
     def close(self) -> None:
-        if viewer := self._viewer():
+        if viewer := self._renderer.viewer:
             viewer.make_context_current()
             viewer.con.free()
             # Not viewer.close(): that also starts and stops GLFW, which wants a display.
             viewer.free()
-            self.get_wrapper_attr("mujoco_renderer")._viewers.clear()
-            self.get_wrapper_attr("mujoco_renderer").viewer = None
+            self._renderer._viewers.clear()
+            self._renderer.viewer = None
         self.env.close()
 
-    def _viewer(self) -> Any:
-        return self.get_wrapper_attr("mujoco_renderer").viewer
+    @property
+    def _renderer(self) -> Any:
+        return self.get_wrapper_attr("mujoco_renderer")
+
+
+@functools.cache
+def _renders_in_software() -> bool:
+    """Needs a current context."""
+    try:
+        gl = importlib.import_module("OpenGL.GL")
+        return any(name in gl.glGetString(gl.GL_RENDERER) for name in (b"llvmpipe", b"softpipe"))
+    except (ImportError, AttributeError, TypeError):  # PyOpenGL's ways of lacking a library
+        return False

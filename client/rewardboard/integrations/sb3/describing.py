@@ -42,7 +42,11 @@ def describe_model(model: BaseAlgorithm) -> dict[str, Any]:
     }
     for name in inspect.signature(type(model).__init__).parameters:
         if name not in _NOT_SETTINGS and name in vars(model):
-            settings[name] = _plain(getattr(model, name))
+            value = getattr(model, name)
+            # PPO has turned its numbers into schedules by now.
+            if name.startswith("clip_range") and callable(value) and value(0.0) == value(1.0):
+                value = value(1.0)
+            settings[name] = _plain(value)
     return settings
 
 
