@@ -22,6 +22,7 @@ from tests.jobs.harness import (
     when,
 )
 from tests.support.nvml import Gpus
+from tests.support.server import clean_environment, run_script
 from tests.support.waiting import until
 
 
@@ -124,6 +125,19 @@ def test_the_worker_itself_never_loads_torch(worker, trained):
     assert not any(
         "libtorch" in each.path for each in psutil.Process(worker.process.pid).memory_maps()
     )
+
+
+def test_nothing_that_the_forkserver_loads_asks_for_cuda_or_starts_a_thread():
+    script = """
+import threading, torch, traceback
+for name in ("is_available", "device_count", "_lazy_init"):
+    setattr(torch.cuda, name, lambda: traceback.print_stack(limit=3))
+from rewardboard_worker.supervision.forkserver import preload
+preload()
+assert threading.active_count() == 1
+"""
+    done = run_script(script, clean_environment())
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_jobs_still_run_after_the_forkserver_is_killed(queue, worker, trained):

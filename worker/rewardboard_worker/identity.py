@@ -30,11 +30,11 @@ class Identity:
 
     @classmethod
     def take(cls, home: Home, name: str | None) -> "Identity":
-        """Without a name: the host's, numbered when several workers share a host and a home."""
+        """Without a name: the host's with the first free number. The bare one is for `serve`."""
         home.create()
         host = platform.node() or "localhost"
         if name is None:
-            names = itertools.chain([host], (f"{host}-{n}" for n in itertools.count(2)))
+            names = (f"{host}-{number}" for number in itertools.count(1))
             return next(filter(None, (cls._try(home, host, each) for each in names)))
         identity = cls._try(home, host, name)
         if identity is None:

@@ -38,6 +38,7 @@ class Worker:
         self._address = address
         self._connection: Connection | None = None
         self._tasks: dict[str, tuple[Task, threading.Thread]] = {}
+        self._deadline = float("inf")
 
     def serve(self, *, server_is_up: bool) -> None:
         """Take jobs until interrupted. A server that is away is waited for; a refusal is raised.
@@ -79,10 +80,12 @@ class Worker:
         for task, _ in running:
             task.stop()
         for _, thread in running:
-            if thread.is_alive():
-                thread.join()
+            while thread.is_alive() and time.monotonic() < self._deadline:
+                thread.join(RETRY_SECONDS)
 
     def hurry(self) -> None:
+        """Kill the jobs, and leave to the next start what cannot be reported at once."""
+        self._deadline = time.monotonic() + FAREWELL_SECONDS
         for task, _ in list(self._tasks.values()):
             task.stop(at_once=True)
 

@@ -1,12 +1,11 @@
 """Follow jobs from the terminal until they are over."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 
 import typer
 from rich import progress
-from rich.table import Column
 
 from rewardboard.cli.output import err
 from rewardboard.connection import Connection
@@ -22,22 +21,27 @@ MOST_BARS = 20
 LINES_PER_JOB = 10
 
 
-def follow(connection: Connection, jobs: Sequence[Job]) -> list[Job]:
+def follow(
+    connection: Connection, jobs: Sequence[Job], also: Callable[[], None] = lambda: None
+) -> list[Job]:
     """Show progress on standard error, and return the jobs, in order, once all are over.
 
     A restart of the server is ridden out. Ctrl-C cancels the jobs and exits with status 130.
+    `also` is called after each look at the jobs, the last one included.
     """
     latest = {job.id: job for job in jobs}
     try:
         with _Display() as display:
-            _watch(connection, latest, display)
+            _watch(connection, latest, display, also)
     except KeyboardInterrupt:
         _cancel(connection, latest)
         raise typer.Exit(130) from None
     return list(latest.values())
 
 
-def _watch(connection: Connection, latest: dict[str, Job], display: "_Display") -> None:
+def _watch(
+    connection: Connection, latest: dict[str, Job], display: "_Display", also: Callable[[], None]
+) -> None:
     began = time.monotonic()
     answered = began
     while not all(job.over for job in latest.values()):
@@ -45,6 +49,7 @@ def _watch(connection: Connection, latest: dict[str, Job], display: "_Display") 
         time.sleep(min(LONGEST_PAUSE, FIRST_PAUSE + (time.monotonic() - began) / 20))
         try:
             _refresh(connection, latest)
+            also()
         except Unavailable as error:
             if time.monotonic() - answered > OUTAGE_SECONDS:
                 raise Unavailable(f"{error} The jobs have not been cancelled.") from error
@@ -88,7 +93,7 @@ class _Display:
         self._bars = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(bar_width=20),
-            progress.TextColumn("{task.fields[state]}", markup=False, table_column=Column()),
+            progress.TextColumn("{task.fields[state]}", markup=False),
             console=err,
             redirect_stdout=False,
             refresh_per_second=4,

@@ -4,13 +4,16 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Console
+from rich.text import Text
 
 from rewardboard import local
-from rewardboard.api import Api
 from rewardboard.cli.following import follow
 from rewardboard.cli.output import err, out, print_json
+from rewardboard.connection import Connection
 from rewardboard.errors import RewardboardError
 from rewardboard.wire.jobs import CommandRequest, Job
+from rewardboard.wire.runs import ConsoleText
 
 
 def submit(
@@ -42,8 +45,7 @@ def submit(
     """Queue a command for a worker, and track it as `exec` would.
 
     It needs an admin token, and a worker started with --allow-commands. The command runs in the
-    current folder if the worker has it. Its output is printed when it ends, and is live on the
-    run's page. Ctrl-C cancels it.
+    current folder if the worker has it. Its output is shown as it comes. Ctrl-C cancels it.
     """
     request = CommandRequest(
         argv=command,
@@ -57,8 +59,9 @@ def submit(
         job = connection.post("commands", request, Job)
         err.print(f"Queued as job {job.id}. Watch at {connection.url}/runs/{job.run}")
         if not detach:
-            (job,) = follow(connection, [job])
-            (err if json else out).file.write(Api.over(connection).console(job.run))
+            output = _Output(connection, job.run, err if json or out.is_terminal else out)
+            (job,) = follow(connection, [job], also=output.catch_up)
+            output.close()
     if json:
         print_json({"id": job.id, "run": job.run, "status": job.status, "device": job.placed})
     if job.over and job.status != "finished":
@@ -67,3 +70,29 @@ def submit(
 
 # Everything from the program's name on is the program's, with or without `--` before it.
 submit.__dict__["context_settings"] = {"allow_interspersed_args": False}
+
+
+class _Output:
+    """Prints a run's console as it grows, in whole lines, which can go above a progress bar."""
+
+    def __init__(self, connection: Connection, run: str, console: Console) -> None:
+        self._connection = connection
+        self._route = f"runs/{run}/console"
+        self._console = console
+        self._cursor = "0"
+        self._unfinished = ""
+
+    def catch_up(self) -> None:
+        while (more := self._connection.get(self._route, ConsoleText, after=self._cursor)).text:
+            self._cursor = more.cursor
+            lines, newline, self._unfinished = (self._unfinished + more.text).rpartition("\n")
+            self._write(lines + newline)
+
+    def close(self) -> None:
+        self._write(self._unfinished and f"{self._unfinished}\n")
+
+    def _write(self, lines: str) -> None:
+        if not self._console.is_terminal:
+            print(lines, end="", file=self._console.file, flush=True)
+        elif lines:
+            self._console.print(Text.from_ansi(lines.removesuffix("\n")))

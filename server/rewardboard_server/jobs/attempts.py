@@ -12,6 +12,11 @@ from rewardboard_server.jobs.records import Holder, JobRecord, Pace, WorkerRecor
 MOST_FAULTS = 3
 
 
+def explained(job: JobRecord, reason: str | None) -> JobRecord:
+    unchanged = job.holder or job.over or job.waiting == reason
+    return job if unchanged else replace(job, waiting=reason)
+
+
 def claimed(job: JobRecord, worker: WorkerRecord, device: str, now: int) -> JobRecord:
     # Until the last attempt's tokens are revoked, its holder could still write to the run.
     if job.status != "queued" or job.holder or not job.settled:

@@ -31,7 +31,7 @@ class Leases:
         """Take a worker in, and take back what its previous process held."""
         worker = self._workers.register(id, registration)
         cause = f"Worker {worker.offer.name} was restarted."
-        for job in self._ledger.open():
+        for job in self._ledger.held():
             if not job.holder or job.holder.worker != id or job.holder.session == worker.session:
                 continue
             # A job on a Slurm node renews its own lease, and outlives the worker that sent it.
@@ -42,7 +42,7 @@ class Leases:
         """Give a stopping worker nothing more, and take back what never reached it."""
         self._workers.leave(id, session)
         with self._claiming:
-            for job in self._ledger.open():
+            for job in self._ledger.held():
                 if _undelivered(job, session, holding):
                     self._take_back(job, Ending(attempt=job.attempt, reason="released"))
 
@@ -54,12 +54,12 @@ class Leases:
             worker = self._workers.hear(id, claim)
             if worker.left:
                 return []
-            jobs = self._ledger.open()
-            given = [job for job in jobs if _undelivered(job, claim.session, claim.holding)]
-            waiting = [job for job in jobs if not job.holder and job.id not in claim.holding]
-            if waiting:
+            held = self._ledger.held()
+            given = [job for job in held if _undelivered(job, claim.session, claim.holding)]
+            taken = {*claim.holding, *(job.id for job in held)}
+            if waiting := [job for job in self._ledger.waiting() if job.id not in taken]:
                 others = [other for other in self._workers.connected() if other.id != id]
-                given += self._place(waiting, worker, Floor([worker, *others], jobs, self._clock()))
+                given += self._place(waiting, worker, Floor([worker, *others], held, self._clock()))
             return [assignment for job in given if (assignment := self._assign(job))]
 
     def heartbeat(self, id: str, token: str, beat: Heartbeat) -> Job:
@@ -83,7 +83,7 @@ class Leases:
         # While this server or its database was away, no holder could renew: all start afresh.
         if now - self._checked > max(lease / 2, 3000):
             self._awake_since = now
-        jobs = self._ledger.open()
+        jobs = self._ledger.held()
         self._checked = now
         for job in jobs:
             if job.holder and now - max(job.holder.renewed, self._awake_since) > lease:
@@ -94,9 +94,13 @@ class Leases:
         self, waiting: list[JobRecord], worker: WorkerRecord, floor: Floor
     ) -> list[JobRecord]:
         placed = []
+        unmet = set()
         for job in waiting:
-            device = floor.device_for(job, worker.id)
-            if device and (claimed := self._take(job.id, worker, device.name)):
+            if job.needs in unmet:
+                continue
+            if (device := floor.device_for(job, worker.id)) is None:
+                unmet.add(job.needs)
+            elif claimed := self._take(job.id, worker, device.name):
                 floor.add(claimed)
                 placed.append(claimed)
         return placed

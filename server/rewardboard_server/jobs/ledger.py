@@ -1,5 +1,6 @@
 """The one way in which a stored job changes, and what must follow when its status does."""
 
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -9,8 +10,10 @@ from rewardboard_server.clock import Clock
 from rewardboard_server.jobs.bell import Bell
 from rewardboard_server.jobs.records import JOBS, OPEN, JobRecord
 from rewardboard_server.runs import Runs
-from rewardboard_server.store.base import Store, update
+from rewardboard_server.store.base import Between, Store, update
 from rewardboard_server.tokens import Tokens
+
+_SHARED_READ_MS = 900
 
 
 class Ledger:
@@ -23,18 +26,35 @@ class Ledger:
         self._clock = clock
         self._runs = runs
         self._tokens = tokens
+        self._reading = threading.Lock()
+        self._read_at: int | None = None
+        self._waiting: list[JobRecord] = []
         self.bell = Bell()
 
     def add(self, job: JobRecord) -> None:
         self._store.insert(JOBS, job)
-        self.bell.ring()
+        self._announce()
 
     def get(self, id: str) -> JobRecord:
         return _found(self._store.get(JOBS, id), id)
 
-    def open(self) -> list[JobRecord]:
-        """Queued and running jobs, in the order of the queue."""
-        return self._store.find(JOBS, {"status": OPEN}, order=["position"])
+    def held(self) -> list[JobRecord]:
+        """The jobs on which a worker has a lease."""
+        where = {"status": OPEN, "worker": Between(low="")}
+        return self._store.find(JOBS, where, order=["position"])
+
+    def waiting(self) -> list[JobRecord]:
+        """The jobs that nobody holds, oldest first. Another server's changes may take a second.
+
+        Every worker asks every second, and a grid can queue a thousand jobs, so they share a read.
+        """
+        with self._reading:
+            now = self._clock()
+            if self._read_at is None or not 0 <= now - self._read_at < _SHARED_READ_MS:
+                where = {"status": "queued", "worker": None}
+                self._waiting = self._store.find(JOBS, where, order=["position"])
+                self._read_at = now
+            return self._waiting
 
     def change(self, id: str, change: Callable[[JobRecord], JobRecord]) -> JobRecord:
         """Apply `change` by compare-and-swap. It may run several times."""
@@ -53,7 +73,7 @@ class Ledger:
         for job in self._store.find(JOBS, {"run": run}):
             self._revoke(job)
         self._store.delete(JOBS, {"run": run})
-        self.bell.ring()
+        self._announce()
 
     def settle_all(self) -> None:
         for job in self._store.find(JOBS, {"settled": False}):
@@ -70,11 +90,17 @@ class Ledger:
             settled = replace(job, tokens=tokens, settled=True, revision=job.revision + 1)
             if self._store.swap(JOBS, settled, {"revision": job.revision}):
                 if not job.holder:
-                    self.bell.ring()
+                    self._announce()
                 return settled
             # The job moved on meanwhile, and our older status may have reached the run last.
             job = replace(self.get(job.id), settled=False)
         return job
+
+    def _announce(self) -> None:
+        """A job or a slot has become free."""
+        with self._reading:
+            self._read_at = None
+        self.bell.ring()
 
     def _revoke(self, job: JobRecord) -> None:
         for token in job.tokens:

@@ -73,8 +73,7 @@ class Jobs:
             created=now,
             updated=now,
         )
-        running = self._store.find(JOBS, {"status": "running"})
-        job = replace(job, waiting=Floor(self._workers.connected(), running, now).why_waiting(job))
+        job = replace(job, waiting=self._floor().why_waiting(job))
         self._ledger.add(job)
         return job.public()
 
@@ -119,7 +118,7 @@ class Jobs:
 
     def workers(self) -> list[WorkerInfo]:
         """The known workers, each with the jobs that it holds."""
-        jobs = self._ledger.open()
+        jobs = self._ledger.held()
         return [
             WorkerInfo(
                 **vars(worker.offer),
@@ -137,16 +136,17 @@ class Jobs:
         """Recover abandoned jobs and refresh the reasons for waiting. Call it every second."""
         self._ledger.settle_all()
         self.leases.expire()
-        jobs = self._ledger.open()
-        waiting = [job for job in jobs if not job.holder]
-        if waiting:
-            floor = Floor(self._workers.connected(), jobs, self._clock())
+        if waiting := self._ledger.waiting():
+            floor = self._floor()
+            examples = {job.needs: job for job in waiting}
+            reasons = {needs: floor.why_waiting(job) for needs, job in examples.items()}
             for job in waiting:
-                if (reason := floor.why_waiting(job)) != job.waiting:
-                    self._explain(job.id, reason)
+                if reasons[job.needs] != job.waiting:
+                    self._explain(job.id, reasons[job.needs])
+
+    def _floor(self) -> Floor:
+        return Floor(self._workers.connected(), self._ledger.held(), self._clock())
 
     def _explain(self, id: str, reason: str | None) -> None:
         with suppress(NotFound):
-            self._ledger.change(
-                id, lambda job: job if job.holder or job.over else replace(job, waiting=reason)
-            )
+            self._ledger.change(id, lambda job: attempts.explained(job, reason))

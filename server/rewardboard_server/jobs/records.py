@@ -41,6 +41,11 @@ class JobRecord(Job):
     settled: bool = True
     """False until the run and the tokens reflect the latest status."""
 
+    @property
+    def needs(self) -> tuple[str, str, str | None]:
+        """All that placement looks at: jobs with equal needs get the same answer."""
+        return self.kind, self.device, self.env
+
     def public(self) -> Job:
         return Job(**{each.name: getattr(self, each.name) for each in fields(Job)})
 
@@ -59,7 +64,7 @@ class WorkerRecord:
 JOBS = Table(
     "jobs",
     JobRecord,
-    columns=("run", "status", "position", "settled", "updated", "revision"),
+    columns=("run", "status", "worker", "position", "settled", "updated", "revision"),
     indexes=(("status", "position"), ("run",), ("position",), ("updated",), ("settled",)),
 )
 WORKERS = Table("workers", WorkerRecord, columns=("seen", "revision"))

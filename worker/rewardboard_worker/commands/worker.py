@@ -62,7 +62,8 @@ def worker(
         ),
     ] = False,
     name: Annotated[
-        str | None, typer.Option(help="Shown on the workers page. Default: the host's name.")
+        str | None,
+        typer.Option(help="Shown on the workers page. Default: the host's name and a number."),
     ] = None,
     grace: Annotated[
         float,

@@ -95,14 +95,12 @@ class Attempt:
     def _watch(self, keeper: KeeperHandle) -> None:
         assert keeper.pid is not None
         meter = usage.Usage(self._run, keeper.pid, self._launch.visible, self._step)
-        relayed = self._tenure.assurances
         while not keeper.gone:
             if self._tenure.lost or self._hurried:
                 keeper.order(KILL)
             elif self._unwanted():
                 keeper.order(STOP)
-            if relayed != self._tenure.assurances:
-                relayed = self._tenure.assurances
+            if self._tenure.take_assurance():
                 keeper.order(RENEW)
             with suppress(OSError):  # a full disk must not leave the job unwatched
                 self._console.pump()

@@ -85,7 +85,6 @@ def _with_last_words(cause: str, folder: AttemptFolder) -> str:
     with folder.console.open("rb") as console:
         console.seek(max(0, folder.console.stat().st_size - _LONGEST_CAUSE))
         lines = console.read().decode(errors="replace").strip().splitlines()
-    lines = [line.strip() for line in lines if line != f"error: {cause}"]
     if complaint := next((line for line in lines[-5:] if _NO_MEMORY.search(line)), None):
         return f"Out of memory. {cause} It printed: {complaint}"
     return f"{cause} Its last line was: {lines[-1]}" if lines else cause

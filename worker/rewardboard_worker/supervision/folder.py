@@ -47,6 +47,7 @@ class Exit:
     """The exit status of the job's process, or minus the signal that ended it."""
     stopped_by: Stopper | None = None
     out_of_memory: bool = False
+    """Whether the kernel had just killed some process for want of memory."""
 
 
 @dataclass(frozen=True)

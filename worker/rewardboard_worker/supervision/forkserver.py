@@ -32,7 +32,7 @@ _MODULES = (
 
 def serve(requests: socket.socket) -> None:
     """A request is an attempt folder's path, padded with NULs, and the keeper's socket."""
-    _preload()
+    preload()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel then reaps the keepers
     while True:
         path, descriptors, _, _ = socket.recv_fds(requests, REQUEST_BYTES, 1, socket.MSG_WAITALL)
@@ -48,10 +48,12 @@ def serve(requests: socket.socket) -> None:
                 os._exit(0)
 
 
-def _preload() -> None:
+def preload() -> None:
     from rewardboard_worker.environments import known_ids, prepare_headless
 
     gc.disable()
+    # Should a library ask whether there is a GPU, torch then answers without starting CUDA.
+    os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
     prepare_headless()
     known_ids()
     handlers = {handler.partition(":")[0] for handler in HANDLERS.values()}

@@ -24,6 +24,7 @@ RENEW, STOP, KILL = b"r", b"s", b"k"
 _SHARE_OF_LEASE = 0.8
 _WATCH_SECONDS = 0.5
 _SWEEP_SECONDS = 0.02
+_SHORTAGE_SECONDS = 30  # a large process takes a while to die
 _SIGNALS = (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT)
 
 
@@ -64,6 +65,7 @@ class _Keeper:
         self._kill_at = float("inf")
         self._frozen = False
         self._oom_kills = family.oom_kills()
+        self._shortage_until = 0.0
         self._out_of_memory = False
         self._renew()
 
@@ -88,6 +90,8 @@ class _Keeper:
 
     def _reap(self) -> bool:
         """Collect the children that have ended. False when there are none left."""
+        if (kills := family.oom_kills()) != self._oom_kills:
+            self._oom_kills, self._shortage_until = kills, time.monotonic() + _SHORTAGE_SECONDS
         while True:
             try:
                 pid, status = os.waitpid(-1, os.WNOHANG)
@@ -97,7 +101,7 @@ class _Keeper:
                 return True
             if pid == self._child:
                 self._code = os.waitstatus_to_exitcode(status)
-                self._out_of_memory = family.oom_kills() > self._oom_kills
+                self._out_of_memory = time.monotonic() < self._shortage_until
                 self._start_grace()
                 self._signal_all(signal.SIGTERM)
 
@@ -124,7 +128,7 @@ class _Keeper:
             self._kill_at = 0
         if STOP in orders or KILL in orders:
             self._stop("worker")
-        elif RENEW in orders:
+        if RENEW in orders:
             self._renew()
             self._thaw()
 

@@ -85,10 +85,10 @@ def _attempt(folder: AttemptFolder, launch: Launch) -> Ending:
     except Stopped:
         return Ending(attempt=attempt, reason="interrupted")
     except (Exception, SystemExit) as error:  # noqa: BLE001 - any of them is the job's cause
-        if isinstance(error, RewardboardError) and error.__cause__ is None:
-            print(f"error: {error}", file=sys.stderr)
-        else:
+        if not isinstance(error, RewardboardError) or error.__cause__ is not None:
             traceback.print_exc()
+        elif launch.job.kind != "command":  # whose console is the command's own
+            print(f"error: {error}", file=sys.stderr)
         reason: EndReason = "crashed" if causes.is_outage(error) else "failed"
         return Ending(attempt=attempt, reason=reason, cause=causes.of_error(error, launch.placed))
 
@@ -129,7 +129,7 @@ def _prepare_libraries(folder: AttemptFolder, launch: Launch) -> None:
         if preloaded:
             # CUDA fails in a fork if some import started it in the parent. A new process will tell.
             print(f"CUDA did not start in a fork ({problem}). Trying afresh.", file=sys.stderr)
-            os.execv(sys.executable, [sys.executable, "-m", __name__, folder.path])
+            os.execv(sys.executable, [sys.executable, "-m", __name__, str(folder.path)])
         raise Unavailable(
             f"The job was given {launch.placed}, but torch {torch.__version__} cannot use it: "
             f"{problem}. Check the driver and torch's build on the worker, or ask for the CPU."

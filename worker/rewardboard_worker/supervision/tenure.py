@@ -30,8 +30,7 @@ class Tenure:
         self.job: Job | None = None
         """As the server last showed it."""
         self.lost = False
-        self.assurances = 0
-        """Grows each time it is shown that nobody else can have been given the job."""
+        self._assured: float | None = None
         self._lease = lease
         self._describe = describe
         self._interval = min(interval, lease.seconds / 6)
@@ -49,8 +48,15 @@ class Tenure:
     def cancelling(self) -> bool:
         return self.job is not None and self.job.cancelling
 
+    def take_assurance(self) -> bool:
+        """Whether it has just been shown, since the last call, that nobody else has the job."""
+        assured, self._assured = self._assured, None
+        # An old answer proves nothing: this process may have been frozen since it asked.
+        return assured is not None and time.monotonic() - assured < self._lease.seconds / 2
+
     def beat(self) -> None:
         with self._beating:
+            asked = time.monotonic()
             try:
                 self.job = self.quick.post(self._route("heartbeat"), self._describe(), Job)
             except FENCED:
@@ -58,9 +64,10 @@ class Tenure:
             except RewardboardError as error:
                 # A server that is down gives the job to nobody, and renews every lease when it
                 # comes back. Any other silence might be a cut network with a live server behind it.
-                self.assurances += _was_refused(error)
+                if _was_refused(error):
+                    self._assured = asked
             else:
-                self.assurances += 1
+                self._assured = asked
 
     def end(
         self, ending: Ending, give_up: threading.Event, first: Callable[[], None] = lambda: None
