@@ -1,5 +1,6 @@
 """A running server: its socket, its chores and its local worker, started and stopped in order."""
 
+import ctypes
 import errno
 import logging
 import os
@@ -24,8 +25,15 @@ from rewardboard_server.tokens import new_secret
 
 log = logging.getLogger(__name__)
 
+_M_ARENA_MAX = -8
 _WORKER_STOP_SECONDS = 30.0
 _WORKER_RESTART_SECONDS = 10.0
+
+
+def share_one_heap() -> None:
+    """glibc gives each thread a heap that keeps its own peak, which costs a busy server 40 MB."""
+    with suppress(OSError, AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -60,6 +60,11 @@ class Runs:
         if (run := self._store.get(RUNS, id)) is None:
             raise _missing(id)
         return run
+
+    def many(self, ids: Sequence[str]) -> list[RunInfo]:
+        """As `get` for each id, with one query."""
+        found = {run.id: run for run in self._store.find(RUNS, {"id": list(ids)})}
+        return [found.get(id) or self.get(id) for id in ids]
 
     def all(self, project: str | None = None) -> list[RunInfo]:
         """The runs that are not deleted, oldest first. Only changed ones are read again."""

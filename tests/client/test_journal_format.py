@@ -1,3 +1,5 @@
+from zlib import crc32
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,3 +48,18 @@ def test_a_journal_cut_anywhere_gives_exactly_its_whole_records(tmp_path_factory
         at, values = zip(*(point[1:] for point in expected if point[0] == block.key), strict=True)
         assert block.steps == np.array(at, "<i8").tobytes()
         assert block.values == np.array(values, "<f8").tobytes()
+
+
+@given(st.integers(0, 999), st.integers(0, 999), st.data())
+def test_one_odd_or_damaged_row_in_a_long_loop_is_noticed(odd, damaged, data):
+    packers = {key: records.row_packer(1, [key]) for key in "ab"}
+    payloads = (packers["b" if step == odd else "a"](step, 0, 1.0) for step in range(1001))
+    rows = [bytearray(payload + records.CHECKSUM.pack(crc32(payload))) for payload in payloads]
+    rows[damaged][data.draw(st.integers(0, len(rows[0]) - 1))] ^= 1 << data.draw(st.integers(0, 7))
+
+    batch = build_batch("w", 0, b"".join(rows))
+
+    steps = {block.key: np.frombuffer(block.steps, "<i8").tolist() for block in batch.blocks}
+    assert steps["a"] == [step for step in range(1001) if step not in (odd, damaged)]
+    assert steps.get("b") == (None if odd == damaged else [odd])
+    assert f"{len(rows[0])} damaged bytes" in batch.events[0].text

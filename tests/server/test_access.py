@@ -17,6 +17,7 @@ SCOPES = ["read", "log", "worker", "admin"]
 # The least scope of each route that is not simply "read" for a GET and "admin" for the rest.
 EXCEPTIONS = {
     "GET /tokens": "admin",
+    "GET /backup": "admin",
     "POST /charts": "read",
     "POST /bands": "read",
     "POST /run-table": "read",

@@ -23,6 +23,11 @@ class _Commands(TyperGroup):
         return None
 
 
+def extra_of(entry: EntryPoint) -> str:
+    """The extra that brings what an entry point imports."""
+    return _EXTRAS.get(entry.module.partition(".")[0], "all")
+
+
 def _load(entry: EntryPoint) -> Any:
     try:
         target = entry.load()
@@ -40,7 +45,7 @@ def _load(entry: EntryPoint) -> Any:
 
 def _stand_in(entry: EntryPoint, error: ModuleNotFoundError) -> Any:
     """A command whose libraries are missing still shows in the help, and says what to install."""
-    extra = _EXTRAS.get(entry.module.partition(".")[0], "all")
+    extra = extra_of(entry)
 
     def command() -> None:
         raise MissingExtra.of(f"`rewardboard {entry.name}` (which imports {error.name})", extra)
@@ -84,7 +89,9 @@ def main() -> None:
     except RewardboardError as error:
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:
-        sys.exit(f"error: {MissingExtra.of(f'This command imports {error.name}, and', 'all')}")
+        commands = entry_points(group="rewardboard.commands")
+        extra = next((extra_of(entry) for entry in commands if entry.name in sys.argv[1:2]), "all")
+        sys.exit(f"error: {MissingExtra.of(f'This command imports {error.name}, and', extra)}")
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         sys.exit(f"error: {where}{error.strerror or error}.")

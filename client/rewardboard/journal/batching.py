@@ -1,19 +1,18 @@
 """Turns a stretch of journal into a wire batch: events in order, and points as columns."""
 
-import struct
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
-from zlib import crc32
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardboard.journal.records import COLUMNS, EVENT, FRAME, LABEL, ROW
+from rewardboard.journal.records import COLUMNS, EVENT
+from rewardboard.journal.scanning import scan
 from rewardboard.wire.batches import Batch, Block, Event, Warned
 
-_HEAD = struct.Struct("<IIBI")  # the frame, then the start of the payload
 _event_decoder: msgspec.msgpack.Decoder[Event] = msgspec.msgpack.Decoder(Event)
 
 
@@ -30,52 +29,30 @@ def build_batch(writer: str, start: int, data: bytes) -> Batch:
 
     It stops after the last whole record. Damage before that is skipped, with a warning event.
     """
-    rows, others, skipped, stop = _scan(data)
+    found = scan(data)
     events: list[Event] = []
     pieces: defaultdict[tuple[int, str], list[_Piece]] = defaultdict(list)
-    for label, positions in rows.items():
+    for label, positions in found.rows.items():
         epoch, keys = msgspec.msgpack.decode(label)
         for key, piece in zip(keys, _row_pieces(data, positions, len(keys)), strict=True):
             pieces[epoch, key].append(piece)
-    for kind, label, first, end in others:
+    for kind, label, first, end in found.others:
         if kind == COLUMNS:
             epoch, key = msgspec.msgpack.decode(label)
             pieces[epoch, key].append(_column_piece(data, first, end))
         elif kind == EVENT:
             events.append(_event(label))
-    if skipped:
-        events.append(Warned(f"{skipped} damaged bytes of the run's journal could not be read."))
+    if found.skipped:
+        events.append(
+            Warned(f"{found.skipped} damaged bytes of the run's journal could not be read.")
+        )
     blocks = [_block(key, epoch, parts) for (epoch, key), parts in pieces.items()]
-    return Batch(writer=writer, start=start, stop=start + stop, events=events, blocks=blocks)
+    return Batch(writer=writer, start=start, stop=start + found.stop, events=events, blocks=blocks)
 
 
-def _scan(
-    data: bytes,
-) -> tuple[dict[bytes, list[int]], list[tuple[int, bytes, int, int]], int, int]:
-    """Check every record: the rows' positions by label, other records, bytes skipped, the end."""
-    rows: defaultdict[bytes, list[int]] = defaultdict(list)
-    others = []
-    unpack, head, frame = _HEAD.unpack_from, _HEAD.size, FRAME.size
-    position = stop = skipped = 0
-    total = len(data)
-    while position + head <= total:
-        size, checksum, kind, label_size = unpack(data, position)
-        numbers, end = position + head + label_size, position + frame + size
-        if not numbers <= end <= total or crc32(data[position + frame : end]) != checksum:
-            position += 1  # look for the next record that checks out
-            continue
-        if kind == ROW:
-            rows[data[position + head : numbers]].append(numbers)
-        else:
-            others.append((kind, data[position + frame + LABEL.size : numbers], numbers, end))
-        skipped += position - stop
-        position = stop = end
-    return rows, others, skipped, stop
-
-
-def _row_pieces(data: bytes, at: list[int], width: int) -> Iterator[_Piece]:
+def _row_pieces(data: bytes, at: "array[int]", width: int) -> Iterator[_Piece]:
     size = 16 + 8 * width
-    positions = np.array(at, dtype=np.int64)
+    positions = np.frombuffer(at, np.int64)
     # A view in which item i is the `size` bytes at offset i gathers all the rows in one step.
     overlapping = np.ndarray((len(data) - size + 1,), f"V{size}", data, strides=(1,))
     words = overlapping[positions].view("<i8").reshape(len(at), -1)

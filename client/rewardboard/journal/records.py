@@ -1,20 +1,19 @@
 """Journal records. Each is written with one `write()`, and can be read without any other.
 
-    u32 size of the payload, u32 CRC-32 of the payload
-    payload: u8 kind, u32 size of the label, the label (MessagePack), numbers
+    payload: u8 kind, u32 size of the label, u32 size of the numbers, the label, the numbers
+    then:    u32 CRC-32 of the payload
 
 | kind    | label          | numbers                                               |
 | ROW     | [epoch, keys]  | i64 step, i64 time in ns, one f64 for each key        |
 | COLUMNS | [epoch, key]   | n i64 steps, n f64 values, n i64 times in ms          |
 | EVENT   | a batch event  | none                                                  |
 
-Numbers are little-endian.
+Labels are MessagePack, and numbers are little-endian.
 """
 
 import struct
 from collections.abc import Callable, Sequence
 from functools import partial
-from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -26,19 +25,15 @@ VERSION = 1
 
 ROW, COLUMNS, EVENT = 1, 2, 3
 
-FRAME = struct.Struct("<II")
-LABEL = struct.Struct("<BI")
+HEAD = struct.Struct("<BII")
+CHECKSUM = struct.Struct("<I")
 
 RowPacker = Callable[..., bytes]
 
 
-def framed(payload: bytes) -> bytes:
-    return FRAME.pack(len(payload), crc32(payload)) + payload
-
-
 def row_packer(epoch: int, keys: Sequence[str]) -> RowPacker:
     """A function from (step, time in ns, *values) to a payload. It is all C, for `Run.log`."""
-    head = _labelled(ROW, (epoch, keys))
+    head = _labelled(ROW, (epoch, keys), 16 + 8 * len(keys))
     return partial(struct.Struct(f"<{len(head)}sqq{len(keys)}d").pack, head)
 
 
@@ -50,16 +45,17 @@ def columns_payload(
     times: NDArray[np.int64],
 ) -> bytes:
     columns = (steps.astype("<i8"), values.astype("<f8"), times.astype("<i8"))
-    return b"".join([_labelled(COLUMNS, (epoch, key)), *(column.data for column in columns)])
+    head = _labelled(COLUMNS, (epoch, key), 24 * len(steps))
+    return b"".join([head, *(column.data for column in columns)])
 
 
 def event_payload(event: Event) -> bytes:
-    return _labelled(EVENT, event)
+    return _labelled(EVENT, event, 0)
 
 
-def _labelled(kind: int, label: object) -> bytes:
+def _labelled(kind: int, label: object, numbers_size: int) -> bytes:
     encoded = msgspec.msgpack.encode(label, enc_hook=_from_numpy)
-    return LABEL.pack(kind, len(encoded)) + encoded
+    return HEAD.pack(kind, len(encoded), numbers_size) + encoded
 
 
 def _from_numpy(value: object) -> object:

@@ -10,7 +10,7 @@ from zlib import crc32
 
 from rewardboard import locks
 from rewardboard.journal.folder import Folder, Header
-from rewardboard.journal.records import FRAME
+from rewardboard.journal.records import CHECKSUM
 from rewardboard.limits import MIB
 from rewardboard.wire import codec
 from rewardboard.wire.files import Blob
@@ -20,7 +20,7 @@ SEGMENT_BYTES = 2 * MIB
 
 HELD_BYTES = 256 * MIB
 _RETRY_SECONDS = 1.0
-_frame = FRAME.pack
+_pack_checksum = CHECKSUM.pack
 
 
 class Writer:
@@ -47,13 +47,12 @@ class Writer:
         self._retry_at = 0.0
 
     def append(self, payload: bytes) -> None:
-        size = len(payload)
-        record = _frame(size, crc32(payload)) + payload
+        record = payload + _pack_checksum(crc32(payload))
         with self._mutex:
             if self.end < self._segment_limit:
                 try:
-                    if os.write(self._segment, record) == size + 8:
-                        self.end += size + 8
+                    if (size := os.write(self._segment, record)) == len(record):
+                        self.end += size
                         return
                 except OSError:
                     pass

@@ -64,10 +64,11 @@ def can_work() -> bool:
 
 def prepare(*, any_port: bool = False, **flags: object) -> "Host":
     """Take the port and open the database. With `any_port`, a busy default port is no obstacle."""
-    from rewardboard_server.hosting import Host, listen
+    from rewardboard_server.hosting import Host, listen, share_one_heap
     from rewardboard_server.services import Services
     from rewardboard_server.settings import Settings
 
+    share_one_heap()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     settings = Settings.load(**flags)
     try:

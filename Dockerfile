@@ -1,0 +1,24 @@
+# Targets: `server` (no torch) and `worker`. Set TORCH_INDEX to "" for a worker with CUDA.
+FROM python:3.11-slim AS base
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PYTHONUNBUFFERED=1 REWARDBOARD_HOME=/data
+RUN useradd --create-home --uid 1000 rewardboard && install -d -o rewardboard /data
+
+FROM base AS server
+RUN --mount=target=/source pip install "/source[server,postgres,mongo]"
+USER rewardboard
+VOLUME /data
+EXPOSE 8321
+CMD ["rewardboard", "serve", "--host", "0.0.0.0", "--no-worker"]
+
+FROM base AS worker
+# MuJoCo renders through one of these when there is no display.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libegl1 libgl1 libosmesa6 \
+    && rm -rf /var/lib/apt/lists/*
+ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+COPY constraints.txt /tmp/
+RUN pip install --constraint /tmp/constraints.txt ${TORCH_INDEX:+--index-url $TORCH_INDEX} torch
+RUN --mount=target=/source pip install --constraint /tmp/constraints.txt "/source[worker,atari,box2d,mujoco]"
+USER rewardboard
+VOLUME /data
+CMD ["rewardboard", "worker"]

@@ -1,0 +1,73 @@
+"""Finds the sound records in a stretch of journal.
+
+This runs in the training process and holds the GIL, so a loop that logs the same keys again and
+again is checked hundreds of rows at a time.
+"""
+
+from array import array
+from collections import defaultdict
+from dataclasses import dataclass, field
+from zlib import crc32
+
+import numpy as np
+
+from rewardboard.journal.records import CHECKSUM, HEAD, ROW
+
+_RESIDUE = 0x2144DF1C
+"""The CRC-32 of any bytes that are followed by their own CRC-32."""
+
+_STREAK = 256
+
+
+@dataclass
+class Found:
+    rows: defaultdict[bytes, "array[int]"] = field(
+        default_factory=lambda: defaultdict(lambda: array("q"))
+    )
+    """By label, where each row's numbers start."""
+    others: list[tuple[int, bytes, int, int]] = field(default_factory=list)
+    """Kind, label, and where the numbers start and end."""
+    skipped: int = 0
+    """Damaged bytes between sound records."""
+    stop: int = 0
+    """The end of the last sound record."""
+
+
+def scan(data: bytes) -> Found:
+    found = Found()
+    position, total = 0, len(data)
+    next_try = 0  # rows before this are taken singly, since a streak has just failed there
+    while position + HEAD.size <= total:
+        kind, label_size, numbers_size = HEAD.unpack_from(data, position)
+        numbers = position + HEAD.size + label_size
+        end = numbers + numbers_size + CHECKSUM.size
+        if end > total or not kind or crc32(data[position:end]) != _RESIDUE:
+            position += 1  # look for the next record that checks out
+            continue
+        label = data[position + HEAD.size : numbers]
+        if kind != ROW:
+            found.others.append((kind, label, numbers, end - CHECKSUM.size))
+        elif position < next_try:
+            found.rows[label].append(numbers)
+        elif _starts_streak(data, position, numbers, end):
+            size = end - position
+            end = position + size * _STREAK
+            found.rows[label].frombytes(np.arange(numbers, end, size, dtype=np.int64).tobytes())
+        else:
+            found.rows[label].append(numbers)
+            next_try = position + (end - position) * _STREAK
+        found.skipped += position - found.stop
+        position = found.stop = end
+    return found
+
+
+def _starts_streak(data: bytes, start: int, numbers: int, end: int) -> bool:
+    """Whether a sound row is the first of `_STREAK` sound ones with the same label."""
+    size, head = end - start, data[start:numbers]
+    stop = start + size * _STREAK
+    if stop > len(data):
+        return False
+    heads = np.ndarray((_STREAK,), f"V{len(head)}", data, start, (size,))
+    # A CRC is linear, so all sound records of one size change a running CRC in the same way.
+    sound = data[start:end] * _STREAK
+    return heads.tobytes() == head * _STREAK and crc32(data[start:stop]) == crc32(sound)
