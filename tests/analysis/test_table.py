@@ -31,7 +31,16 @@ def test_default_columns_are_the_results_and_the_settings_that_differ():
     assert table.columns == ["config.opt.lr", "seed", "steps", "last.@return", "created"]
     assert table.rows[-1].cells[:4] == [3e-4, 0, 100, 10.0]
     assert (table.matching, table.total) == (4, 5)
-    assert "config.gamma" in run_table(RUNS, TableQuery(archived=True)).columns
+    assert "config.gamma" in run_table(RUNS, TableQuery(project="p", archived=True)).columns
+    assert "config.opt.lr" not in run_table(RUNS, TableQuery()).columns
+
+
+def test_of_many_differences_those_within_an_environment_are_shown():
+    ppo, sac = ({"algo": algo, **dict.fromkeys("abcdefgh", algo)} for algo in ("ppo", "sac"))
+    runs = [record(config={**ppo, "lr": lr}, env="CartPole-v1") for lr in (1, 2)]
+    runs.append(record(config=sac, env="Pendulum-v1"))
+    columns = run_table(runs, TableQuery(project="p")).columns
+    assert [name for name in columns if "config" in name] == ["config.algo", "config.lr"]
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
+from rewardboard_server.analysis.settings import METHODS
+
 Described = Mapping[str, str]
 
 _SHOWN_IN_FULL = 2
 _VALUE_LENGTH = 40
-_METHODS = ("algorithm", "algo", "alg", "agent", "exp_name")
-_SPEAK_FOR_THEMSELVES = (*_METHODS, "name")
+_SPEAK_FOR_THEMSELVES = (*METHODS, "name")
 
 
 def labels(groups: Sequence[Described], *, chosen: bool = False) -> list[str]:
@@ -51,7 +52,7 @@ def _tell_apart(groups: Sequence[Described], keys: list[str], named: list[list[s
         best = min(settings, key=lambda key: (values[key].count(None), _rank(key)))
         # Between configs of different shapes, any one setting would be an arbitrary label.
         unlike = any(None in values[key] for key in settings)
-        if unlike and "name" in differing and (None in values[best] or best not in _METHODS):
+        if unlike and "name" in differing and (None in values[best] or best not in METHODS):
             best = "name"
         branches = defaultdict(list)
         for index, value in zip(among, values[best], strict=True):

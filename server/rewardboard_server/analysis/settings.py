@@ -13,6 +13,9 @@ from rewardboard.wire.runs import RunInfo
 Setting = tuple[str, str]
 """A dotted config key and its value as text."""
 
+METHODS = ("algorithm", "algo", "alg", "agent", "exp_name")
+"""The keys under which configs usually name their algorithm."""
+
 _ENV_KEYS = ("env", "env_id", "env_name", "environment", "env.id", "env.name", "gym_id")
 
 # Only whole names count: `num_seed_steps` and `dataset_path` are real settings, and averaging

@@ -1,7 +1,7 @@
 """One page of the run table."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from operator import attrgetter, itemgetter
 from typing import Any
@@ -10,7 +10,7 @@ from rewardboard.wire.analysis import RunRow, RunTable, TableQuery
 from rewardboard.wire.runs import RunInfo
 from rewardboard_server.analysis.columns import column
 from rewardboard_server.analysis.selection import as_number, select
-from rewardboard_server.analysis.settings import as_text, differing_keys, settings_of
+from rewardboard_server.analysis.settings import METHODS, as_text, differing_keys, settings_of
 
 _DEFAULT_SETTINGS = 6
 _DIGITS = re.compile(r"\d+")
@@ -42,24 +42,33 @@ def run_table(runs: Sequence[RunInfo], query: TableQuery) -> RunTable:
 
 
 def _default_columns(runs: list[RunInfo], query: TableQuery) -> list[str]:
-    settings = [settings_of(run) for run in runs]
-    conditions = {each.conditions for each in settings}
-    # Names have a column already, and keys that most runs have say more than those of a few.
-    differing = [key for key in differing_keys(conditions) if key != "name"]
-    if len(differing) > _DEFAULT_SETTINGS:
-        use = Counter(key for each in conditions for key, _ in each)
-        differing = sorted(sorted(differing, key=lambda key: -use[key])[:_DEFAULT_SETTINGS])
-
     def filled(*names: str) -> list[str]:
         return [name for name in names if any(v is not None for v in map(column(name), runs))]
 
     return [
         *(["project"] if query.project is None else []),
         *filled("env"),
-        *(f"config.{key}" for key in differing),
+        *(f"config.{key}" for key in ([] if query.project is None else _telling_settings(runs))),
         *filled("seed", "steps", "last.@return", "last.@eval_return"),
         "created",
     ]
+
+
+def _telling_settings(runs: list[RunInfo]) -> list[str]:
+    """A few settings that differ, preferably between runs on the same environment."""
+    by_env = defaultdict(set)
+    for settings in map(settings_of, runs):
+        by_env[settings.env].add(settings.conditions)
+    conditions = set().union(*by_env.values())
+    differing = differing_keys(conditions)
+    if len(differing) > _DEFAULT_SETTINGS and len(by_env) > 1:
+        within = {key for each in by_env.values() for key in differing_keys(each)} - {"name"}
+        differing = [key for key in differing if not within or key in within or key in METHODS]
+    differing = [key for key in differing if key != "name"]  # Names have a column already.
+    if len(differing) > _DEFAULT_SETTINGS:
+        use = Counter(key for each in conditions for key, _ in each)
+        differing.sort(key=lambda key: (key not in METHODS, -use[key]))
+    return differing[:_DEFAULT_SETTINGS]
 
 
 def _sorted(runs: list[RunInfo], query: TableQuery) -> list[RunInfo]:

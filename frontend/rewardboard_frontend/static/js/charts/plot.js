@@ -38,7 +38,8 @@ export class Plot extends Component {
     this.addEventListener("pointermove", (event) => this.#point(event), { signal });
     this.addEventListener("pointerdown", (event) => this.#press(event), { signal });
     // Not pointerleave, which would take the readout away as soon as a finger has tapped.
-    this.addEventListener("mouseleave", () => pointAt(null), { signal });
+    // By now a row or legend entry may have taken over, and then there is no crosshair.
+    this.addEventListener("mouseleave", () => pointer.x !== null && pointAt(null), { signal });
     this.signal.addEventListener("abort", () => this.clear());
   }
 
