@@ -32,7 +32,8 @@ def import_upload(
     """
     with tempfile.TemporaryDirectory(prefix="upload-", dir=services.settings.home) as scratch:
         # Runs look up to four folders above themselves for their parts. Those are empty.
-        path = Path(scratch, *["upload"] * 5, _file_name(name))
+        name = _file_name(name)
+        path = Path(scratch, *["upload"] * 4, Path(name).stem, name)
         path.parent.mkdir(parents=True)
         digest = hashlib.sha256(path.name.encode())
         with path.open("wb") as file:

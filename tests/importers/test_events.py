@@ -139,6 +139,10 @@ def test_settings_come_from_a_markdown_table_and_from_hparams(tmp_path):
     reader, reading = open_reader(write(tmp_path / EVENTS, data))
     assert list(reader.read(final=True)) == []
     assert reading.config == {
-        "seed": 3, "env_id": "CartPole-v1", "lr": 0.00025, "cuda": True,
-        "gamma": 0.99, "algo": "PPO",
+        "seed": 3,
+        "env_id": "CartPole-v1",
+        "lr": 0.00025,
+        "cuda": True,
+        "gamma": 0.99,
+        "algo": "PPO",
     }

@@ -102,6 +102,19 @@ def test_a_counter_stands_in_for_steps_and_says_so(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "episode,steps,x\n1,20,5\n2,13,6\n3,31,7\n4,9,8\n",
+        "training_iteration,timesteps_total,x\n1,,5\n2,,6\n3,,7\n4,,8\n",
+    ],
+)
+def test_a_column_named_like_steps_that_does_not_count_them_is_passed_over(tmp_path, text):
+    points, (warning,) = read(write(tmp_path / "log.csv", text))
+    assert points["x"] == [(1, 5), (2, 6), (3, 7), (4, 8)]
+    assert "the x axis counts" in warning
+
+
+@pytest.mark.parametrize(
     ("damage", "said"),
     [
         ("2,5", "2 of 3 cells"),
@@ -209,10 +222,11 @@ rows = st.lists(st.tuples(st.integers(-(2**63) + 1, 2**63 - 1), cells, notes, ce
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     comma=st.booleans(),
+    with_notes=st.booleans(),
     cuts=st.lists(st.floats(0, 1), max_size=4),
 )
 def test_any_table_comes_back_exactly_however_it_is_spelled_and_however_it_grows(
-    tmp_path_factory, rows, delimiter, line_end, encoding, quoting, comma, cuts
+    tmp_path_factory, rows, delimiter, line_end, encoding, quoting, comma, with_notes, cuts
 ):
     def spell(cell):
         return "" if cell is None else repr(cell).replace(".", "," if comma else ".")
@@ -220,7 +234,7 @@ def test_any_table_comes_back_exactly_however_it_is_spelled_and_however_it_grows
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, lineterminator=line_end, quoting=quoting)
     writer.writerow(["step", "x", "note", "y"])
-    writer.writerows([step, spell(x), note, spell(y)] for step, x, note, y in rows)
+    writer.writerows([step, spell(x), note * with_notes, spell(y)] for step, x, note, y in rows)
     data = text.getvalue().encode(encoding)
     ends = sorted({8, len(data), *(max(8, int(cut * len(data))) for cut in cuts)})
 

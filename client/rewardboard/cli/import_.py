@@ -108,7 +108,7 @@ class _Terminal(Watcher):
         self._progress = progress
         self._task = progress.add_task("", total=None)
         self._quiet = quiet
-        self._shown: dict[str, int] = {}
+        self._shown: dict[str, list[str]] = {}
 
     def expect(self, size: int) -> None:
         self._progress.update(self._task, total=size)
@@ -119,9 +119,10 @@ class _Terminal(Watcher):
     def update(self, run: ImportedRun) -> None:
         if run.id not in self._shown and not self._quiet:
             out.print(f"{run.id}  {run.name}")
-        for warning in run.warnings[self._shown.get(run.id, 0) :]:
-            err.print(f"warning: {run.name}: {warning}")
-        self._shown[run.id] = len(run.warnings)
+        for warning in run.warnings:
+            if warning not in self._shown.get(run.id, ()):
+                err.print(f"warning: {run.name}: {warning}")
+        self._shown[run.id] = run.warnings
 
     def skip(self, reason: str) -> None:
         if self._following:  # otherwise it is said at the end, perhaps as the error

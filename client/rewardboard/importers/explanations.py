@@ -7,6 +7,9 @@ from rewardboard.importers.feed import Curves
 from rewardboard.importers.readers.base import Reading
 from rewardboard.importers.sources import FoundRun, Kind
 
+OPENINGS = ("This run has no return series", "The monitor files hold no", "These Ray event files")
+"""How the explanations begin that do not begin with a file's name."""
+
 
 def explain(found: FoundRun, curves: Curves, family: Family, reading: Reading) -> Iterator[str]:
     feeds = dict(zip(found.sources, curves.feeds, strict=True))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rewardboard.errors import InvalidInput
+from rewardboard.errors import InvalidInput, Unavailable
 from rewardboard.importers.families import identity
 from rewardboard.importers.ledger import Ledger, Pass
 from rewardboard.importers.readers.base import Frame, Reader, Reading, Rewritten, Values
@@ -76,6 +76,9 @@ class Feed:
             except (Rewritten, FileNotFoundError):
                 self.rewind()
                 return False
+            except Unavailable:
+                self.rewind()  # the reader is past a frame that was not logged
+                raise
             disputed = self._pass.disputed()
             doubted = disputed | self._unclaimed
             self._doubted = {**dict.fromkeys(doubted, time.monotonic()), **self._doubted}
@@ -97,9 +100,9 @@ class Feed:
                     self._take(frame, steady, modified)
         except InvalidInput as error:
             self.error = error
-        except FileNotFoundError:
-            raise
         except OSError as error:
+            if isinstance(error, FileNotFoundError) and not steady:
+                raise
             name = self.reading.place(Path(error.filename or "A file"))
             self.error = InvalidInput(f"{name}: {error.strerror}; the file was skipped.")
         if self.error:

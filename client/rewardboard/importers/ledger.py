@@ -20,6 +20,11 @@ from rewardboard.wire.series import POINT
 BASES = "_imported"
 """The entry in a run's details that holds the bases."""
 
+_STARTED_OVER = (
+    "A log no longer holds what was imported from it, as after a restart. From the log's first "
+    "step on, the earlier points are hidden as replaced."
+)
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -99,6 +104,7 @@ class Ledger:
             self._bases[key] = account.base
         noted = {key: [base.count, f"{base.checksum:x}"] for key, base in self._bases.items()}
         self._target.run.update(details={BASES: noted})
+        self._target.warn([_STARTED_OVER])
 
     def _account(self, key: str) -> _Account:
         if key not in self._accounts:

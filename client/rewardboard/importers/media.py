@@ -95,7 +95,8 @@ class Attachments:
         name = self._reading.place(path)
         id = derived_id(self._target.id, self._place(path))
         known = self._target.files.get(id)
-        if _digest(path) != (known and known.blob.digest):
+        path.open("rb").close()  # so that a file that is gone or closed to us raises here
+        if known is None or known.blob.digest != _digest(path):
             self._target.run.log_file(path, kind=kind, step=step, name=name, id=id)
 
     def _add_checkpoint(

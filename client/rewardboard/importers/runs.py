@@ -4,7 +4,7 @@ import time
 
 from rewardboard.errors import InvalidInput
 from rewardboard.importers import families
-from rewardboard.importers.explanations import explain
+from rewardboard.importers.explanations import OPENINGS, explain
 from rewardboard.importers.families import identity
 from rewardboard.importers.feed import DOUBT_SECONDS, Curves, Feed
 from rewardboard.importers.ledger import Ledger
@@ -20,6 +20,7 @@ REST_SECONDS = 300.0
 
 _ORIGINALS_SECONDS = 60.0
 _SETTINGS_SECONDS = 10.0
+_STARTING_SECONDS = 30.0  # every training starts with an empty table and no return
 _TABLES = (Kind.TABLE, Kind.MONITOR, Kind.EVAL_MONITOR)
 _CONSOLE_FILES = ("cout.txt", "log.txt", "error.txt")
 
@@ -41,6 +42,7 @@ class FolderImport:
         self._unsettled = self._resting = False
         self._described: tuple[object, float] = (None, 0.0)
         self._originals_due = 0.0
+        self._explanations_due = time.monotonic() + _STARTING_SECONDS
 
     @property
     def problem(self) -> InvalidInput | None:
@@ -60,19 +62,19 @@ class FolderImport:
         sources_changed, self._found = found.sources != self._found.sources, found
         if sources_changed:
             self._curves = self._open_feeds()
-        changed = self._look_for_changes()
+        changed = self._look_for_changes() or self._unsettled
         quiet = time.time() - self._changed
         final = not following or quiet > REST_SECONDS
         if self._resting and not changed:
             return True
-        if changed or self._unsettled or final or quiet < 10 * DOUBT_SECONDS:
-            steady = quiet > DOUBT_SECONDS
+        if changed or final or quiet < 10 * DOUBT_SECONDS:
+            steady, self._unsettled = quiet > DOUBT_SECONDS, True
             polled = [feed.poll(final, steady, self._changed) for feed in self._curves.feeds]
             self._unsettled = not all(polled)
         if self._is_worth_a_run():
             self._describe(final)
             self._attach(final)
-            self._warn(final and not self._unsettled)
+            self._warn(explaining=final or time.monotonic() > self._explanations_due)
         self._resting = final and not self._unsettled
         if self._resting:
             self.finish()
@@ -85,9 +87,8 @@ class FolderImport:
         if not target.exists:
             return
         self._keep_originals()
-        # An import that was killed leaves its run open, though nothing may be missing.
-        left_open = target.info and target.info.status in ("running", "crashed")
-        if target.is_open or (left_open and target.info and target.info.status != status):
+        # An import that was stopped leaves its run with another status, though nothing is missing.
+        if target.is_open or target.status != status:
             ended = (
                 self._curves.period[1]
                 if self._curves.period
@@ -175,14 +176,18 @@ class FolderImport:
         megabytes = sum(size for _, size, _ in stamp_of(tables)) / 1e6
         self._originals_due = time.monotonic() + _ORIGINALS_SECONDS * max(megabytes, 1)
 
-    def _warn(self, ended: bool) -> None:
-        feeds = self._curves.feeds
-        if ended:
-            check_recordings(
-                {self._found.folder, *(p.parent for p in self._found.media)}, self._notes
-            )
-        self.target.warn(text for feed in feeds for text in feed.reading.warnings)
-        self.target.warn(str(feed.error) for feed in feeds if feed.error)
-        self.target.warn(self._notes.warnings)
-        if ended:
-            self.target.warn(explain(self._found, self._curves, self._family, self._notes))
+    def _warn(self, explaining: bool) -> None:
+        """Show what is true of the files now. A table that was empty may have been filled since."""
+        if self._unsettled:
+            return  # a file that is half rewritten is full of faults
+        found, feeds = self._found, self._curves.feeds
+        if explaining:
+            check_recordings({found.folder, *(path.parent for path in found.media)}, self._notes)
+        warnings = [
+            *(text for feed in feeds for text in feed.reading.warnings),
+            *(str(feed.error) for feed in feeds if feed.error),
+            *self._notes.warnings,
+            *(explain(found, self._curves, self._family, self._notes) if explaining else ()),
+        ]
+        paths = [path for source in found.sources for path in source.paths] + found.media
+        self.target.warn(warnings, superseding=(*map(self._notes.place, paths), *OPENINGS))

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from rewardboard.errors import Conflict, InvalidInput
+from rewardboard.errors import Conflict, InvalidInput, MissingExtra, RewardboardError, Unavailable
 from rewardboard.importers.archives import unpack
 from rewardboard.importers.discovery import discover
 from rewardboard.importers.exported import ExportImport, read_manifest
@@ -25,6 +25,7 @@ from rewardboard.wire.runs import DEFAULT_PROJECT
 
 POLL_SECONDS = 0.5
 _ATTEMPTS = 20
+_INTERRUPTED = "The import was interrupted. Import it again to add the rest."
 _UNREADABLE = {
     **dict.fromkeys((".xlsx", ".xls", ".ods", ".parquet"), "save the table as CSV first."),
     **dict.fromkeys((".gz", ".tgz", ".tar", ".xz", ".bz2", ".7z", ".rar"), "unpack it first."),
@@ -83,6 +84,7 @@ class Importer:
         self._root = self._given = Path()
         self._folders: dict[str, FolderImport] = {}
         self._collections: dict[str, DatabaseImport] = {}
+        self._failed: set[str] = set()
         self._runs: dict[str, ImportedRun] = {}
         self._skipped: dict[str, str] = {}
 
@@ -96,12 +98,15 @@ class Importer:
             self._resources = resources.pop_all()
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         with self._resources:
             runs: list[_RunImport] = [*self._folders.values(), *self._collections.values()]
             for run in runs:
                 self._resources.callback(run.target.release)
-                self._resources.callback(run.finish)
+                if error:
+                    self._resources.callback(run.target.finish, "cancelled", _INTERRUPTED)
+                else:
+                    self._resources.callback(run.finish)
 
     @property
     def outcome(self) -> Imported:
@@ -129,11 +134,21 @@ class Importer:
         return self.outcome
 
     def poll(self, following: bool) -> None:
+        """Look at everything once."""
+        away = None
         for label, work in self._work(following):
             try:
                 work()
-            except (InvalidInput, Conflict) as error:
+            except (InvalidInput, Conflict, MissingExtra) as error:
                 self._skip(label, str(error))
+            except Unavailable as error:
+                if not following:
+                    raise
+                away = error
+        if away:
+            self._skip("server", f"{away} Trying again.")
+        else:
+            self._skipped.pop("server", None)
 
     def _skip(self, label: str, reason: str) -> None:
         if self._skipped.get(label) != reason:
@@ -158,8 +173,7 @@ class Importer:
 
     def _work(self, following: bool) -> Iterator[tuple[str, Callable[[], None]]]:
         if database := self._database:
-            for name in database.run_names():
-                yield name, partial(self._poll_collection, database, name, following)
+            yield database.label, partial(self._poll_database, database, following)
             return
         found = discover(self._root)
         for problem in found.unreadable:
@@ -172,7 +186,8 @@ class Importer:
                 yield str(folder), partial(self._import_export, folder)
         for run in found.runs:
             label = f"{run.path}#{run.seed}"
-            yield label, partial(self._poll_folder, label, run, following)
+            if label not in self._failed:
+                yield label, partial(self._poll_folder, label, run, following)
 
     def _poll_folder(self, label: str, found: FoundRun, following: bool) -> None:
         if label not in self._folders:
@@ -184,9 +199,31 @@ class Importer:
             blank = Reading(found.folder, self._options, self._watcher.advance)
             self._folders[label] = FolderImport(target, found, blank, origin)
         run = self._folders[label]
-        self._settle(label, run, partial(run.poll, found, following), following)
-        if not following:
+        within = (
+            f"{found.folder.relative_to(self._root)}/" if self._root in found.folder.parents else ""
+        )
+        failure = None
+        try:
+            self._settle(label, run, partial(run.poll, found, following), following)
+        except InvalidInput as error:
+            failure = f"{within}{error}"
+        except RewardboardError:
+            raise
+        except Exception as error:  # noqa: BLE001 - one bad file never stops the rest of a tree
+            failure = f"{found.name}: the import failed with {error!r}. Please report this."
+            run.target.finish("failed", failure)
+            self._failed.add(label)
+        if not following or label in self._failed:
             self._folders.pop(label).target.release()
+        if failure:
+            raise InvalidInput(failure)
+
+    def _poll_database(self, database: VelDatabase, following: bool) -> None:
+        for name in database.run_names():
+            try:
+                self._poll_collection(database, name, following)
+            except Conflict as error:
+                self._skip(name, str(error))
 
     def _poll_collection(self, database: VelDatabase, name: str, following: bool) -> None:
         if name not in self._collections:

@@ -40,8 +40,13 @@ class Target:
         self._run: Run | None = None
         self._lock: int | None = None
         self._acquire(name)
-        self.info = self._look_up()
-        """The run as it was before this import, if there was one."""
+        try:
+            self.info = self._look_up()
+            """The run as it was before this import, if there was one."""
+        except BaseException:
+            self.release()
+            raise
+        self.status = self.info.status if self.info else None
         self.exists = self.info is not None
         self.name = self.info.name if self.info else coerce.as_text(name)[-limits.NAME_LENGTH :]
         self.warnings = list(self.info.warnings) if self.info else []
@@ -82,19 +87,22 @@ class Target:
                 self._fields[name] = value
                 self.run.update(**{name: value})
 
-    def warn(self, warnings: Iterable[str]) -> list[str]:
-        """Put the warnings on the run's page, and return those that are new."""
+    def warn(self, warnings: Iterable[str], superseding: tuple[str, ...] = ()) -> None:
+        """Put warnings on the run's page, in place of those that start as `superseding` do."""
         texts = dict.fromkeys(map(coerce.as_text, warnings))
+        for old in [text for text in self.warnings if text.startswith(superseding)]:
+            if old not in texts:
+                self.run.withdraw_warning(old)
+                self.warnings.remove(old)
         new = [text for text in texts if text not in self.warnings]
         new = new[: max(limits.WARNINGS_PER_RUN - len(self.warnings), 0)]
         for text in new:
             self.run.warn(text)
         self.warnings += new
-        return new
 
     def finish(self, status: RunStatus, error: str | None = None) -> None:
         """End the run until there is more news. Raises Unavailable if it is not delivered."""
-        run, self._run = self._run, None
+        run, self._run, self.status = self._run, None, status
         if run and not run.finish(status, error, PATIENCE_SECONDS):
             raise Unavailable(
                 f"The server did not take all of {self.name}. Import it again to send the rest."

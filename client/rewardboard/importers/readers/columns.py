@@ -9,7 +9,15 @@ import numpy as np
 
 from rewardboard.errors import InvalidInput
 from rewardboard.importers.readers import numbers
-from rewardboard.importers.readers.base import Column, DecimalMark, Mask, Reading, Steps, shorten
+from rewardboard.importers.readers.base import (
+    Column,
+    DecimalMark,
+    Mask,
+    Reading,
+    Steps,
+    Values,
+    shorten,
+)
 from rewardboard.importers.readers.rows import Header, Rows
 
 _SURELY_TEXT = 100
@@ -32,6 +40,9 @@ class ColumnParser:
 
     def look_at(self, rows: Rows) -> None:
         """Learn how the table writes numbers. Call it on rows before parsing them."""
+        if self._plain(rows) is not None:
+            self._first_row = self._first_row or ["0"] * len(self._header.names)
+            return
         self._first_row = self._first_row or [cells[0] for cells in rows.columns]
         numeric = [index for index in range(len(rows.columns)) if not self._is_text(index)]
         self._may_be_european = self._may_be_european or any(
@@ -43,11 +54,17 @@ class ColumnParser:
 
     def steps(self, rows: Rows, index: int) -> tuple[Steps, Mask]:
         """The step of each row, and which rows have one."""
+        valid = np.ones(len(rows.lines), np.bool_)
+        if (plain := self._plain(rows)) is not None:
+            floats = plain[:, index]
+            if ((floats == np.rint(floats)) & (abs(floats) < 2**53)).all():
+                return floats.astype(np.int64), valid
         cells, name = rows.columns[index], self._header.names[index]
-        valid = np.ones(len(cells), np.bool_)
         if (steps := numbers.parse_integers(cells)) is not None:
             return steps, valid
         steps, mark = np.zeros(len(cells), np.int64), self._mark(index)
+        if mark is None and any("comma" in marks for marks in self._marks):
+            mark = "comma"  # nobody writes step 1 as 1.000 beside decimal commas
         for row, cell in enumerate(cells):
             try:
                 step = numbers.parse_step(cell, mark)
@@ -81,7 +98,15 @@ class ColumnParser:
             if self._holds_numbers(rows, index, column, valid)
         }
 
+    def _plain(self, rows: Rows) -> Values | None:
+        european = self._may_be_european or self._reading.options.decimal == "comma"
+        return None if european else rows.plain
+
     def _parse(self, rows: Rows, index: int) -> numbers.Parsed:
+        if (plain := self._plain(rows)) is not None:
+            values = np.ascontiguousarray(plain[:, index])
+            blank = np.isnan(values)
+            return numbers.Parsed(Column(values, ~blank if blank.any() else None), [])
         try:
             return numbers.parse_values(rows.columns[index], self._mark(index))
         except numbers.Ambiguous as ambiguous:
@@ -113,16 +138,16 @@ class ColumnParser:
         )
 
     def _holds_numbers(self, rows: Rows, index: int, parsed: numbers.Parsed, valid: Mask) -> bool:
-        name, cells, present = self._header.names[index], rows.columns[index], parsed.column.present
-        texts = [row for row in parsed.texts if valid[row]]
+        name, present = self._header.names[index], parsed.column.present
+        texts = {row: rows.columns[index][row] for row in parsed.texts if valid[row]}
         self._numbers[index] += int((valid if present is None else valid & present).sum())
         self._texts[index] += len(texts)
         if self._numbers[index] >= self._texts[index]:
-            for row in texts:
-                cell = shorten(cells[row])
+            for row, text in texts.items():
+                cell = shorten(text)
                 self._fault(rows, row, f"{cell} in column {name!r} is no number and was skipped.")
             return self._numbers[index] > 0
-        if self._numbers[index] or any(_DECORATED_NUMBER.fullmatch(cells[row]) for row in texts):
+        if self._numbers[index] or any(map(_DECORATED_NUMBER.fullmatch, texts.values())):
             self._reading.warn(
                 self._path,
                 f"column {name!r} was left out, because most of its cells are not plain numbers.",

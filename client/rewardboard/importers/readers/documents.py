@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rewardboard import limits
 from rewardboard.errors import InvalidInput
 from rewardboard.importers.readers.base import Column, Frame, Reading, Rewritten, Values
 from rewardboard.importers.readers.layouts import as_key, step_column
@@ -19,7 +20,16 @@ from rewardboard.importers.readers.tail import read_text
 
 Parser = Callable[[Path, Reading], Iterator[Frame]]
 
-_UNREADABLE = (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error)
+_ARRAY_BYTES = 1 * limits.GIB
+_UNREADABLE = (
+    MemoryError,
+    ValueError,
+    TypeError,
+    KeyError,
+    EOFError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 class DocumentReader:
@@ -51,6 +61,9 @@ class DocumentReader:
 
 def parse_evaluations(path: Path, reading: Reading) -> Iterator[Frame]:
     """Stable-Baselines3's evaluations.npz: a row of episodes for each evaluation, as its mean."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > _ARRAY_BYTES:
+            raise ValueError(f"its arrays take more than {_ARRAY_BYTES:,} bytes")
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
         if "timesteps" not in arrays:
             raise InvalidInput(f"{reading.place(path)}: there is no array called 'timesteps'.")

@@ -1,8 +1,9 @@
 """Which column of a table is the step, which the time, and which are series."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from rewardboard import limits
@@ -11,11 +12,12 @@ from rewardboard.importers import families
 from rewardboard.importers.families import FAMILIES, PLAIN, Family, find, folded
 from rewardboard.importers.readers.base import Options, Reading
 
+SAMPLE_ROWS = 200
+
+Sample = Callable[[str], list[float]]
+"""The numbers that a column has in the first rows."""
+
 _NAME_COLUMNS = ("key", "tag", "metric", "name")
-
-
-class NoStepColumn(InvalidInput):
-    """The file is a table, but perhaps no log."""
 
 
 @dataclass(frozen=True)
@@ -59,23 +61,36 @@ def step_column(names: Sequence[str], options: Options) -> str | None:
     )
 
 
-def layout_of(names: Sequence[str], path: Path, reading: Reading) -> Layout:
-    """Raises NoStepColumn. Warns where the step column does not count environment steps."""
+def require_step(names: Sequence[str], path: Path, reading: Reading) -> str:
+    """The step column by its name alone. Raises InvalidInput, with the option that names one."""
     reading.names.update(names)
-    family, wanted = families.recognise(names), reading.options.step_column
-    step = step_column(names, reading.options)
+    wanted, step = reading.options.step_column, step_column(names, reading.options)
     listed = ", ".join(repr(name[:40]) for name in names[:12]) + ", …" * (len(names) > 12)
-    if wanted and not find([wanted], names) and (family is PLAIN or step is None):
-        raise NoStepColumn(
+    if (
+        wanted
+        and not find([wanted], names)
+        and (step is None or families.recognise(names) is PLAIN)
+    ):
+        raise InvalidInput(
             f"{reading.place(path)}: there is no column {wanted!r}.{suggest(wanted, names)} "
             f"The columns are {listed}."
         )
     if step is None:
-        raise NoStepColumn(
+        raise InvalidInput(
             f"{reading.place(path)}: no column looks like the step among {listed}. "
             "Name it with --step-column."
         )
-    if not wanted and find((*family.counters, *PLAIN.counters), [step]):
+    return step
+
+
+def layout_of(names: Sequence[str], sample: Sample, path: Path, reading: Reading) -> Layout:
+    """Warns where the step column does not count environment steps."""
+    family, wanted = families.recognise(names), reading.options.step_column
+    step = require_step(names, path, reading)
+    counter = find((*family.counters, *PLAIN.counters), names)
+    if not wanted and counter and _counts_better(sample(counter), sample(step), family):
+        step = counter
+    if not wanted and step == counter:
         reading.warn(
             path,
             f"no column counts environment steps, so the x axis counts {step!r}. "
@@ -90,6 +105,14 @@ def layout_of(names: Sequence[str], path: Path, reading: Reading) -> Layout:
         labels=(name, value) if name and value else None,
         recased=family is not PLAIN and own_step.replace("_", " ") != step.replace("_", " "),
     )
+
+
+def _counts_better(counter: list[float], steps: list[float], family: Family) -> bool:
+    """Tune leaves its step column blank, and people's `steps` is often an episode's length."""
+    if not counter or any(later <= earlier for earlier, later in pairwise(counter)):
+        return False
+    stalls = sum(later <= earlier for earlier, later in pairwise(steps))
+    return not steps or (family is PLAIN and stalls >= max(2, len(steps) / 4))
 
 
 def _ends_in_step(name: str) -> bool:

@@ -6,14 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import compress
+from typing import TypeVar
 
 import msgspec
 import numpy as np
 
-from rewardboard.importers.readers.base import Column, DecimalMark, Steps
+from rewardboard.importers.readers.base import Column, DecimalMark, Steps, Values
 from rewardboard.wire.fields import MAX_STEP
 
+T = TypeVar("T")
+
 _FLOATS = msgspec.json.Decoder(list[float])
+_SPARSE = msgspec.json.Decoder(list[float | None])
 _INTEGERS = msgspec.json.Decoder(list[int])
 
 _BLANKS = {"", "-", "n/a", "na", "none", "null"}
@@ -100,6 +104,20 @@ def parse_values(cells: Sequence[str], mark: DecimalMark | None) -> Parsed:
     return Parsed(Column(values, None if present.all() else present), texts)
 
 
+def parse_all(cells: str, delimiter: str) -> Values | None:
+    """Delimited cells if each is blank (NaN) or a number as JSON spells it, which has no NaN."""
+    if delimiter != ",":
+        if "," in cells:
+            return None
+        cells = cells.replace(delimiter, ",")
+    if values := _decode(_FLOATS, cells):
+        return np.fromiter(values, np.float64, len(values))
+    if "null" in cells or not re.fullmatch(r"[-+.,\deE]*", cells[:1000]):
+        return None
+    sparse = _decode(_SPARSE, f",{cells},".replace(",,", ",null,").replace(",,", ",null,")[1:-1])
+    return np.array(sparse, np.float64) if sparse else None
+
+
 def parse_integers(cells: Sequence[str]) -> Steps | None:
     """The cells if all are plain 64-bit integers, which is the usual case for steps."""
     try:
@@ -125,11 +143,8 @@ def _parse_quickly(cells: Sequence[str]) -> Column | None:
     sparse = not all(cells)
     filled = list(compress(cells, cells)) if sparse else cells
     joined = ",".join(filled)
-    try:
-        if "-0," in joined or joined.endswith("-0"):
-            raise msgspec.DecodeError("JSON's -0 is an integer, which has no sign")
-        numbers = _FLOATS.decode(f"[{joined}]")
-    except msgspec.MsgspecError:
+    numbers = _decode(_FLOATS, joined)
+    if numbers is None:
         if "_" in joined:  # float() takes 1_000, which in a log is a name
             return None
         try:
@@ -144,6 +159,15 @@ def _parse_quickly(cells: Sequence[str]) -> Column | None:
     values = np.zeros(len(cells))
     values[present] = numbers
     return Column(values, present)
+
+
+def _decode(decoder: msgspec.json.Decoder[list[T]], joined: str) -> list[T] | None:
+    try:
+        values = decoder.decode(f"[{joined}]")
+    except msgspec.MsgspecError:
+        return None
+    # To JSON, -0 is an integer, and those have no sign.
+    return None if "-0," in joined or joined.endswith("-0") else values
 
 
 def _tidy(cell: str) -> str:

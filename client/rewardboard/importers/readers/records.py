@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,13 @@ import numpy as np
 
 from rewardboard.importers.readers import numbers
 from rewardboard.importers.readers.base import Column, Frame, Reading, Values, shorten
-from rewardboard.importers.readers.layouts import Layout, layout_of, step_column
+from rewardboard.importers.readers.layouts import (
+    SAMPLE_ROWS,
+    Layout,
+    layout_of,
+    require_step,
+    step_column,
+)
 from rewardboard.importers.readers.tables import parse_dates, split_by_label
 from rewardboard.importers.readers.tail import Lines
 from rewardboard.wire.fields import MAX_STEP
@@ -70,13 +77,13 @@ class Records:
             if not found and len(rows) < _RECORDS_WITHOUT_STEP:
                 self._waiting = rows
                 return
-            self._layout = layout_of(names, self._path, self._reading)
+            self._layout = layout_of(names, partial(_sample, rows), self._path, self._reading)
         yield from self._frames(rows, self._layout)
 
     def finish(self) -> None:
-        """Raises NoStepColumn if records were given and none had a step."""
+        """Raises InvalidInput if records were given and none had a step."""
         if names := list(dict.fromkeys(name for _, row in self._waiting for name in row)):
-            layout_of(names, self._path, self._reading)
+            require_step(names, self._path, self._reading)
 
     def _frames(self, given: list[tuple[int, dict[str, Any]]], layout: Layout) -> Iterator[Frame]:
         stepped = [(line, row, self._step(line, row, layout.step)) for line, row in given if row]
@@ -145,6 +152,11 @@ def as_number(value: Any) -> float | None:
     if isinstance(value, (int, float)) and not (isinstance(value, int) and abs(value) > 1e308):
         return float(value)
     return None
+
+
+def _sample(rows: list[tuple[int, dict[str, Any]]], name: str) -> list[float]:
+    values = (as_number(row.get(name)) for _, row in rows[:SAMPLE_ROWS])
+    return [value for value in values if value is not None]
 
 
 def _flatten(record: dict[str, Any]) -> dict[str, Any]:

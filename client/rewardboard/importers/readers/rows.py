@@ -4,14 +4,17 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 
 import numpy as np
 
-from rewardboard.importers.readers.base import Reading, Steps, shorten
-from rewardboard.importers.readers.numbers import is_number
+from rewardboard.importers.readers.base import Reading, Steps, Values, shorten
+from rewardboard.importers.readers.numbers import is_number, parse_all, parse_values
 from rewardboard.importers.readers.tail import Lines
+
+Columns = Sequence[Sequence[str]]
 
 _DELIMITERS = ",;\t| "
 _LINES_ABOVE_HEADER = 200
@@ -38,10 +41,17 @@ class Comment:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Rows that fit their header, as one list of cells for each column."""
+    """Rows that fit their header."""
 
     lines: Steps
-    columns: Sequence[Sequence[str]]
+    split: Callable[[], Columns]
+    plain: Values | None = None
+    """Rows by columns, where every cell is a plain finite number, or blank and then NaN here."""
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The cells of each column. Plain rows seldom need them, which saves most of the work."""
+        return self.split()
 
 
 class _Damaged(Exception):
@@ -96,8 +106,8 @@ class TableFile:
             yield from (Comment(first + i, line) for i, line in enumerate(lines[:above]) if line)
             yield self._header
             first, lines = self._header.line + 1, lines[above + 1 :]
-        if lines and (columns := self._cut_at_once(lines, self._header)):
-            yield Rows(np.arange(first, first + len(lines)), columns)
+        if lines and (rows := _cut_at_once(first, lines, self._header)):
+            yield rows
         else:
             yield from self._cut_line_by_line(first, lines, final)
 
@@ -128,28 +138,6 @@ class TableFile:
         if (only := next(filled_lines, None)) is None:
             return None
         return Header(first + only, ",", _names(lines[only], ","))
-
-    def _cut_at_once(self, lines: list[str], header: Header) -> Sequence[Sequence[str]] | None:
-        """The columns of a block in which every line is one whole row."""
-        width, delimiter = len(header.names), header.delimiter
-        text = delimiter.join(lines)
-        if delimiter == " " or "\0" in text or "#" in text:
-            return None
-        columns: Sequence[Sequence[str]]
-        if '"' in text:
-            rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-            if len(rows) != len(lines) or set(map(len, rows)) != {width} or text.count('"') % 2:
-                return None
-            columns = list(zip(*rows, strict=True))
-        elif set(map(str.count, lines, repeat(delimiter))) == {width - 1}:
-            cells = text.split(delimiter)
-            columns = [cells[index::width] for index in range(width)]
-        else:
-            return None
-        names = set(header.names) - {""}
-        if any(name in text for name in names) and not names.isdisjoint(map(str.strip, columns[0])):
-            return None
-        return columns
 
     def _cut_line_by_line(
         self, first: int, lines: list[str], final: bool
@@ -220,6 +208,37 @@ class TableFile:
         return cells
 
 
+def _cut_at_once(first: int, lines: list[str], header: Header) -> Rows | None:
+    """A block in which every line is one whole row."""
+    width, delimiter = len(header.names), header.delimiter
+    numbers, text = np.arange(first, first + len(lines)), delimiter.join(lines)
+    if delimiter == " " or "\0" in text or "#" in text:
+        return None
+
+    def split() -> list[list[str]]:
+        cells = text.split(delimiter)
+        return [cells[index::width] for index in range(width)]
+
+    columns: Columns
+    if '"' in text:
+        rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+        if len(rows) != len(lines) or set(map(len, rows)) != {width} or text.count('"') % 2:
+            return None
+        columns = list(zip(*rows, strict=True))
+    elif set(map(str.count, lines, repeat(delimiter))) != {width - 1}:
+        return None
+    elif (values := parse_all(text, delimiter)) is not None:
+        return Rows(numbers, split, values.reshape(len(lines), width))
+    else:
+        columns = split()
+    # A header has no number in it, so one column without text rules out a second header.
+    if not any("".join(cells).isdigit() and all(cells) for cells in columns if cells[0].isdigit()):
+        sure = next((cells for cells in columns if is_number(cells[0])), None)
+        if sure is None or parse_values(sure, "point").texts:
+            return None
+    return Rows(numbers, lambda: columns)
+
+
 def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter == " ":
         line = line.strip()
@@ -255,4 +274,4 @@ def _join_lists(cells: list[str]) -> list[str]:
 
 def _as_rows(rows: dict[int, list[str]]) -> Iterator[Rows]:
     if rows:
-        yield Rows(np.array(list(rows)), list(zip(*rows.values(), strict=True)))
+        yield Rows(np.array(list(rows)), lambda: list(zip(*rows.values(), strict=True)))

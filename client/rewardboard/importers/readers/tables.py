@@ -8,8 +8,14 @@ import numpy as np
 
 from rewardboard.importers.readers.base import Column, Frame, Mask, Reading, Values
 from rewardboard.importers.readers.columns import ColumnParser, keep_rows, unique_names
-from rewardboard.importers.readers.layouts import as_key, layout_of, step_column
-from rewardboard.importers.readers.numbers import is_text
+from rewardboard.importers.readers.layouts import (
+    SAMPLE_ROWS,
+    as_key,
+    layout_of,
+    require_step,
+    step_column,
+)
+from rewardboard.importers.readers.numbers import is_text, spelled_plainly
 from rewardboard.importers.readers.rows import Header, Rows, TableFile
 
 
@@ -18,13 +24,18 @@ class TableReader:
         self._path = path
         self._reading = reading
         self._file = TableFile(path, reading, self._is_header)
+        self._header: Header | None = None
         self._section: _Section | None = None
 
     def read(self, final: bool) -> Iterator[Frame]:
         for found in self._file.read(final):
             if isinstance(found, Header):
-                self._section = _Section(self._path, found, self._reading)
-            elif isinstance(found, Rows) and self._section:
+                require_step(found.names, self._path, self._reading)
+                self._header, self._section = found, None
+            elif isinstance(found, Rows) and self._header:
+                self._section = self._section or _Section(
+                    self._path, self._header, found, self._reading
+                )
                 yield from self._section.frames(found)
 
     def _is_header(self, names: list[str]) -> bool:
@@ -34,11 +45,19 @@ class TableReader:
 class _Section:
     """The rows below one header. A file that was merged or appended to has several."""
 
-    def __init__(self, path: Path, header: Header, reading: Reading) -> None:
+    def __init__(self, path: Path, header: Header, first: Rows, reading: Reading) -> None:
+        def sample(name: str) -> list[float]:
+            cells = first.columns[self._names.index(name)][:SAMPLE_ROWS]
+            return [
+                float(text)
+                for cell in cells
+                if (text := spelled_plainly(cell, "point") or spelled_plainly(cell, "comma"))
+            ]
+
         self._path = path
         self._reading = reading
         self._names = unique_names(header.names)
-        self._layout = layout_of(self._names, path, reading)
+        self._layout = layout_of(self._names, sample, path, reading)
         self._parser = ColumnParser(path, header, reading)
         keys = (self._layout.key(name) if name else None for name in self._names)
         self._keys = {index: key for index, key in enumerate(keys) if key}
@@ -64,9 +83,8 @@ class _Section:
         if self._layout.clock is None:
             return None
         index = self._names.index(self._layout.clock)
-        cells = rows.columns[index]
-        if is_text(next(filter(None, cells), "")):
-            times = parse_dates(cells)
+        if rows.plain is None and is_text(next(filter(None, rows.columns[index]), "")):
+            times = parse_dates(rows.columns[index])
             if np.isnan(times).all():
                 problem = f"the times in {self._layout.clock!r} are neither seconds nor ISO dates"
                 self._reading.warn(self._path, f"{problem}, so the time axis is not available.")

@@ -1,0 +1,110 @@
+"""Importing large logs: `rewardboard import` as a whole, against readers that store nothing."""
+
+import os
+import struct
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from benchmarks.report import Row
+from rewardboard.importers.readers.events import masked_checksum
+from tests.support.logs import EVENTS, open_reader, scalar
+from tests.support.server import COMMAND, Server
+
+POINTS = 1_000_000
+COLUMNS = ("rollout/ep_rew_mean", "rollout/ep_len_mean", "train/loss", "train/approx_kl")
+
+
+def measure(workdir: Path) -> list[Row]:
+    events = write_events(workdir / "events" / EVENTS, POINTS)
+    table = write_table(workdir / "table" / "progress.csv", POINTS)
+    tenth = write_table(workdir / "tenth" / "progress.csv", POINTS // 10)
+    with Server(workdir / "home") as server:
+        _, small_memory = imported(server, tenth, POINTS // 10)
+        table_seconds, memory = imported(server, table, POINTS)
+        events_seconds, _ = imported(server, events, POINTS // len(COLUMNS))
+    read_csv = min(timed(lambda: pandas.read_csv(table)) for _ in range(2))
+    reading = timed(lambda: deque(open_reader(table)[0].read(final=True), maxlen=0))
+    accumulator = timed(EventAccumulator(str(events), size_guidance={"scalars": 0}).Reload)
+    return [
+        Row(
+            "Import an event file of a million points",
+            *(events_seconds, "s", "EventAccumulator reads it", accumulator),
+            *("at least 3× faster", 3 * events_seconds <= accumulator),
+        ),
+        Row(
+            f"Import a CSV of a million rows and {len(COLUMNS) + 1} columns",
+            *(table_seconds, "s", "pandas.read_csv", read_csv),
+            *("within 5×", table_seconds <= 5 * read_csv),
+        ),
+        Row(
+            "Read that CSV, exactly rounded, without storing it",
+            *(reading, "s", "pandas.read_csv", read_csv),
+            *("within 5×", reading <= 5 * read_csv),
+        ),
+        Row(
+            "Peak memory of importing that CSV",
+            *(memory, "MB", "a tenth of the rows", small_memory),
+            *("within 1.5×", memory <= 1.5 * small_memory),
+        ),
+    ]
+
+
+def imported(server: Server, path: Path, points: int) -> tuple[float, float]:
+    """Seconds from starting the command until the server has it all, and the command's peak MB."""
+    project = path.parent.name
+    # A child's peak starts at its parent's size, so a small process has to start the command.
+    launcher = (
+        "import resource, subprocess, sys, time; began = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "print(time.perf_counter() - began, resource.getrusage(-1).ru_maxrss / 1024)"
+    )
+    command = [sys.executable, "-S", "-c", launcher, *COMMAND, "import", path, "--project", project]
+    seconds, memory = map(float, subprocess.check_output(command, env=server.env).split())
+    (run,) = server.api.runs(project)
+    assert [len(server.api.series(run.id, key)) for key in COLUMNS] == [points] * len(COLUMNS)
+    return seconds, memory
+
+
+def timed(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def write_table(path: Path, rows: int) -> Path:
+    path.parent.mkdir(parents=True)
+    values = np.random.default_rng(0).normal(size=(rows, len(COLUMNS)))
+    with path.open("w") as file:
+        file.write(",".join(["time/total_timesteps", *COLUMNS]) + "\n")
+        for step, row in enumerate(values):
+            file.write(f"{step},{','.join(map(repr, row.tolist()))}\n")
+    return _aged(path)
+
+
+def write_events(path: Path, points: int) -> Path:
+    """Each tag's first record is made by protobuf; the rest get a new step and value."""
+    path.parent.mkdir(parents=True)
+    values = np.random.default_rng(0).normal(size=points).tolist()
+    first_step = 1 << 21  # from here on for long, a step takes four bytes
+    models = [scalar(tag, first_step, 1.0)[:-4] for tag in COLUMNS]
+    with path.open("wb") as file:
+        for index, value in enumerate(values):
+            offset, tag = divmod(index, len(COLUMNS))
+            step, model = first_step + offset, models[tag]
+            varint = bytes([*((step >> shift) & 0x7F | 0x80 for shift in (0, 7, 14)), step >> 21])
+            event = model[12:22] + varint + model[26:-4] + struct.pack("<f", value)
+            file.write(model[:12] + event + struct.pack("<I", masked_checksum(event)))
+    return _aged(path)
+
+
+def _aged(path: Path) -> Path:
+    os.utime(path, (time.time() - 3600,) * 2)
+    return path

@@ -1,0 +1,76 @@
+import io
+import json
+import zipfile
+
+import pytest
+import urllib3
+
+from rewardboard import limits
+from rewardboard.errors import InvalidInput, LimitExceeded
+from rewardboard.importers.archives import unpack
+from tests.support.logs import stored, write
+
+TABLE = "time/total_timesteps,rollout/ep_rew_mean\n100,0.5\n"
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name, (2024, 1, 1, 0, 0, 0)), content)
+    return buffer.getvalue()
+
+
+def upload(server, name, content, **fields):
+    body, content_type = urllib3.encode_multipart_formdata({"file": (name, content), **fields})
+    headers = {"Content-Type": content_type}
+    return json.loads(server.connection.request("POST", "imports", body, headers=headers))
+
+
+def test_a_zipped_folder_becomes_runs_once(server, project):
+    archive = zipped(
+        {"a/progress.csv": TABLE, "b/progress.csv": TABLE + "torn\n", "__MACOSX/a/x.csv": "\0"}
+    )
+    answer = upload(server, "logs.zip", archive, project=project)
+    assert [(run["name"], len(run["warnings"])) for run in answer["runs"]] == [("a", 0), ("b", 1)]
+    assert upload(server, "logs.zip", archive, project=project) == answer
+    assert stored(server, answer["runs"][0]["id"], "rollout/ep_rew_mean", True) == [(100, 0.5)]
+    assert list(server.home.glob("upload-*")) == []
+
+
+def test_files_of_one_name_are_runs_of_their_own(server, project):
+    for table in (TABLE, TABLE.replace("0.5", "0.7")):
+        upload(server, "../../progress.csv", table, project=project)
+    assert [run.name for run in server.api.runs(project)] == ["progress", "progress"]
+
+
+def test_a_refusal_names_the_field_that_settles_it(server, project):
+    table = "tick;x\n1;1,234\n"
+    with pytest.raises(InvalidInput, match=r"^log\.csv: no column looks like the step"):
+        upload(server, "log.csv", table, project=project)
+    answer = upload(server, "log.csv", table, project=project, step_column="tick", decimal="comma")
+    assert stored(server, answer["runs"][0]["id"], "x") == [(1, 1.234)]
+
+
+@pytest.mark.parametrize("name", ["../x.csv", "/x.csv", "a\\..\\..\\x.csv"])
+def test_no_member_leaves_its_folder(tmp_path, name):
+    archive = write(tmp_path / "logs.zip", zipped({"fine.csv": "", name: ""}))
+    (tmp_path / "out").mkdir()
+    with pytest.raises(InvalidInput, match="points outside"):
+        unpack(archive, tmp_path / "out")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["logs.zip", "out"]
+
+
+def test_a_zip_that_unpacks_beyond_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
+    with pytest.raises(LimitExceeded, match="1,001 bytes"):
+        unpack(write(tmp_path / "logs.zip", zipped({"x.csv": bytes(1001)})), tmp_path)
+
+
+def test_a_damaged_member_is_skipped_and_a_cut_zip_is_refused(tmp_path):
+    data = zipped({"a.csv": "first", "b.csv": "second"})
+    (problem,) = unpack(write(tmp_path / "logs.zip", data.replace(b"first", b"FIRST")), tmp_path)
+    assert "'a.csv' cannot be unpacked" in problem
+    assert [path.name for path in tmp_path.glob("*.csv")] == ["b.csv"]
+    with pytest.raises(InvalidInput, match="not a readable zip"):
+        unpack(write(tmp_path / "logs.zip", data[:-30]), tmp_path)
