@@ -15,7 +15,6 @@ from rewardboard.journal.batching import build_batch
 from rewardboard.journal.folder import Folder, Header, find_journals
 from rewardboard.wire import codec
 from rewardboard.wire.batches import (
-    MEDIA_TYPE,
     Batch,
     CheckpointAdded,
     Ended,
@@ -106,7 +105,7 @@ def send_batch(connection: Connection, run: str, batch: Batch) -> int:
     """Send a batch, and return the offset at which the server expects the next."""
     body = msgspec.msgpack.encode(batch)
     answer = connection.request(
-        "POST", f"runs/{run}/batches", body, headers={"Content-Type": MEDIA_TYPE}
+        "POST", f"runs/{run}/batches", body, headers={"Content-Type": "application/octet-stream"}
     )
     return codec.loads(answer, Receipt).next
 

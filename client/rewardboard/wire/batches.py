@@ -13,7 +13,6 @@ from rewardboard.wire.files import Checkpoint, File
 from rewardboard.wire.runs import RunStatus
 
 VERSION = 1
-MEDIA_TYPE = "application/vnd.rewardboard.batch"
 
 
 class Block(Struct, array_like=True):

@@ -7,7 +7,7 @@ from anyio import from_thread
 from fastapi import Path, Request
 from fastapi.concurrency import run_in_threadpool
 
-from rewardboard.wire.batches import MEDIA_TYPE, Receipt
+from rewardboard.wire.batches import Receipt
 from rewardboard.wire.fields import ID_PATTERN
 from rewardboard.wire.files import Blob
 from rewardboard_server import ingest
@@ -15,17 +15,15 @@ from rewardboard_server.api.common import LOG, Wired, new_router
 
 router = new_router("logging")
 
-
-def _binary_body(media_type: str) -> dict[str, object]:
-    schema = {"schema": {"type": "string", "format": "binary"}}
-    return {"requestBody": {"required": True, "content": {media_type: schema}}}
+_BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_BINARY_BODY = {"requestBody": {"required": True, "content": _BINARY}}
 
 
-@router.post("/runs/{id}/batches", dependencies=[LOG], openapi_extra=_binary_body(MEDIA_TYPE))
+@router.post("/runs/{id}/batches", dependencies=[LOG], openapi_extra=_BINARY_BODY)
 async def take_batch(
     request: Request, services: Wired, id: Annotated[str, Path(pattern=ID_PATTERN)]
 ) -> Receipt:
-    """Store a batch of points and events once, however often it is sent."""
+    """Store a MessagePack batch of points and events once, however often it is sent."""
     batch = ingest.decode(await request.body())
     return Receipt(await run_in_threadpool(services.ingest.take, id, batch))
 
@@ -35,9 +33,7 @@ def heartbeat(services: Wired, id: str) -> None:
     services.pulses.hear(id)
 
 
-@router.put(
-    "/blobs/{digest}", dependencies=[LOG], openapi_extra=_binary_body("application/octet-stream")
-)
+@router.put("/blobs/{digest}", dependencies=[LOG], openapi_extra=_BINARY_BODY)
 def upload_blob(
     request: Request, services: Wired, digest: Annotated[str, Path(pattern="^[0-9a-f]{64}$")]
 ) -> Blob:

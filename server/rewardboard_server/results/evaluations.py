@@ -49,6 +49,7 @@ class Evaluations(OwnedRecords[Evaluation]):
                 {"evaluation": evaluation.id},
                 request.device,
                 id=job,
+                env=request.env or checkpoint.env,
             )
         except BaseException:
             self._store.delete(EVALUATIONS, {"id": evaluation.id})
@@ -65,7 +66,8 @@ class Evaluations(OwnedRecords[Evaluation]):
             )
         title = f"Record episode {episode.index} of {self._runs.get(episode.run).name}"
         device = "cpu" if evaluation.outcome.device == "cpu" else "cuda"
-        return self._jobs.submit("record", episode.run, title, {"episode": episode.id}, device)
+        spec, env = {"episode": episode.id}, evaluation.outcome.env
+        return self._jobs.submit("record", episode.run, title, spec, device, env=env)
 
     def title_of(self, checkpoint: Checkpoint) -> str:
         name = self._runs.get(checkpoint.run).name
