@@ -141,7 +141,9 @@ def _statistics(path: Path, folder: Path) -> _Candidates:
     own = [file for file in files if owner(file.name) == owner(path.name)]
     others = {owner(model.name) for model in folder.glob("*.zip")}
     shared = [file for file in files if not owner(file.name)]
-    unclaimed = [file for file in files if owner(file.name) not in others]
+    unclaimed = [
+        file for file in files if owner(file.name) not in others and "_steps" not in file.name
+    ]
     for file in own or shared or (unclaimed if len(unclaimed) == 1 else []):
         yield "vecnormalize.pkl", file
 

@@ -73,6 +73,8 @@ def load(
     unmet = [need.what for need in _needs(saved, env) if not any(map(choices.has, need.options))]
     if unmet:
         raise InvalidInput(f"{file.name} needs {'. It also needs '.join(unmet)}.")
+    if file != Path(path):
+        choices.assume(f"The folder's checkpoint is {file.relative_to(path)}.")
     choices.settle_env(saved.env, env)
     policy = saved.policy(choices)
     for key in choices.unused():

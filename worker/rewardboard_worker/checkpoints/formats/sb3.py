@@ -18,7 +18,7 @@ from rewardboard_worker.checkpoints.choices import Choices
 from rewardboard_worker.checkpoints.formats import zoo
 from rewardboard_worker.checkpoints.reading.pickles import Global, class_of
 from rewardboard_worker.checkpoints.reading.source import Source
-from rewardboard_worker.checkpoints.reading.spaces import space_of
+from rewardboard_worker.checkpoints.reading.spaces import Space, space_of
 from rewardboard_worker.checkpoints.reading.values import plain
 from rewardboard_worker.checkpoints.saved import Need, Saved, arrays_in, count_of
 from rewardboard_worker.checkpoints.statistics import Statistics
@@ -72,7 +72,7 @@ class SavedModel(Saved):
     statistics: Statistics | None = None
     normalizes: bool | None = None
     """Whether observations were normalised, where a side file says."""
-    seems_normalized: bool
+    seems_normalized: bool | None
     largest_seen: float
     """The largest value in the last observation that the policy was given in training."""
 
@@ -105,6 +105,11 @@ class SavedModel(Saved):
                 choices.warnings.append(f"It is played without its statistics. {_MEANINGLESS}")
         elif statistics is None and self.normalizes is None:
             self._doubt_raw_observations(choices)
+        elif statistics and self.normalizes is None and self.seems_normalized is False:
+            choices.warnings.append(
+                "It shows no sign of having trained under VecNormalize, so the statistics beside "
+                "it may be another model's. To play without them, add --option normalize=none."
+            )
         model = building.build(self, choices.device)
         has_own_mask = isinstance(space, spaces.Dict) and acting.MASK_KEY in space.spaces
         self.needs_masks = acting.takes_masks(type(model)) and not has_own_mask
@@ -232,23 +237,25 @@ def _algorithm(policy_class: Global, model: Zip) -> str | None:
     return "DDPG" if name == "TD3" and model.get("target_noise_clip") == 0 else name
 
 
-def _seems_normalized(model: Zip) -> bool:
-    """Whether the last observations that the model kept show that VecNormalize was at work."""
+def _seems_normalized(model: Zip) -> bool | None:
+    """Whether the model's last observations show VecNormalize at work. None if they cannot tell."""
     given, raw = model.get("_last_obs"), model.get("_last_original_obs")
-    if given is None or raw is None:
-        return False
+    if given is None or "_last_original_obs" not in model:
+        return None
     if "buffer_size" not in model:
-        return True  # on-policy algorithms keep the original only under VecNormalize
-    # Off-policy ones always keep one. Only normalisation takes what they were given out of bounds.
-    space = space_of(model.get("observation_space"))
-    is_box = isinstance(space, spaces.Box) and isinstance(given, np.ndarray)
-    if not (isinstance(space, spaces.Box) and is_box and given.shape[1:] == space.shape):
+        return raw is not None  # on-policy algorithms keep the original only under VecNormalize
+    # Off-policy ones always keep one, so only a change of type or range gives it away.
+    return _was_altered(given, raw, space_of(model.get("observation_space"))) or None
+
+
+def _was_altered(given: Any, raw: Any, space: Space) -> bool:
+    if isinstance(space, spaces.Dict) and isinstance(given, dict) and isinstance(raw, dict):
+        return any(_was_altered(given.get(key), raw.get(key), part) for key, part in space.items())
+    batches = [x for x in (given, raw) if isinstance(x, np.ndarray) and x.shape[1:] == space.shape]
+    if len(batches) < 2 or not isinstance(space, spaces.Box):
         return False
-
-    def inside(batch: Any) -> bool:
-        return bool(np.all((batch >= space.low - 1e-3) & (batch <= space.high + 1e-3)))
-
-    return np.shape(raw) == given.shape and inside(raw) and not inside(given)
+    inside = [np.all((x >= space.low - 1e-3) & (x <= space.high + 1e-3)) for x in batches]
+    return bool(given.dtype != raw.dtype or inside == [False, True])
 
 
 def _largest(value: Any) -> float:

@@ -1,6 +1,7 @@
 """A checkpoint's file and side files, opened once however many formats look at them."""
 
 import json
+import re
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,9 @@ from rewardboard.errors import InvalidInput, NotFound, RewardboardError
 from rewardboard_worker.checkpoints.reading.archives import Archive, is_zip
 from rewardboard_worker.checkpoints.reading.reader import Reader, is_safetensors
 from rewardboard_worker.checkpoints.reading.values import plain, read_yaml
+
+# Protocols 0 and 1 have no header: they begin with a container, or by naming an object's maker.
+_PICKLE = re.compile(rb"\x80|\([dl]p|[}\]]q|c[\w.]+\n[\w.]+\n")
 
 
 def locate(path: Path) -> Path:
@@ -54,11 +58,8 @@ class Source:
         if self.archive:
             is_torch = self.archive.folder_of("data.pkl") is not None
             return self.reader.read_archive(self.archive) if is_torch else None
-        if self.head.startswith((b"\x80", b"(d", b"(l", b"}")) or is_safetensors(self.head):
-            return self.reader.read(self.path.read_bytes())
-        # Protocols 0 and 1 have no header, and begin an object by naming its maker.
-        is_named = self.head.startswith(b"c") and self.path.suffix not in (".txt", ".csv")
-        return self.reader.read(self.path.read_bytes()) if is_named else None
+        is_known = _PICKLE.match(self.head) or is_safetensors(self.head)
+        return self.reader.read(self.path.read_bytes()) if is_known else None
 
     def pickle_beside(self, name: str) -> Any:
         return self._side_file(name, self.reader.read)

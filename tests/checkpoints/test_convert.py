@@ -1,0 +1,142 @@
+import io
+import pickle
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sb3_contrib import RecurrentPPO
+from stable_baselines3 import PPO
+
+from rewardboard.errors import InvalidInput
+from rewardboard_worker import checkpoints
+from tests.support.saved_agents import foreign_class, mlp, on_gpu
+
+DEVICE = "cuda:0"
+
+
+def save(value, path, container, protocol=2):
+    if container == "pickle":
+        path.write_bytes(pickle.dumps(value, protocol))
+    else:
+        is_zip = container == "zip"
+        torch.save(value, path, pickle_protocol=protocol, _use_new_zipfile_serialization=is_zip)
+
+
+def load(path, container):
+    is_pickle = container == "pickle"
+    return pickle.loads(path.read_bytes()) if is_pickle else torch.load(path, weights_only=False)
+
+
+CONTAINERS = ["zip", "legacy", "pickle"]
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_only_real_device_fields_change(tmp_path, container, protocol):
+    # The notes are the very object that tags the storages, so the pickle holds one copy for all.
+    content = {
+        "note": DEVICE,
+        "weight": torch.arange(4.0),
+        "later": [DEVICE, b"cuda:0", True],
+        "bias": torch.ones(2),
+        "device": torch.device("cuda", 1),
+        "_use_cuda": True,
+        "use_bias": True,
+    }
+    original, copy = tmp_path / "gpu.pt", tmp_path / "cpu.pt"
+    with on_gpu(DEVICE):
+        save(content, original, container, protocol)
+    before = original.read_bytes()
+    assert checkpoints.convert(original, copy).devices == [DEVICE]
+    again = load(copy, container)
+    for name in ("weight", "bias"):
+        assert torch.equal(again.pop(name), content.pop(name))
+    assert again == content | {"device": torch.device("cpu"), "_use_cuda": False}
+    assert original.read_bytes() == before
+
+
+LEAVES = st.sampled_from(
+    [DEVICE, "cpu", "storage", 1, True, None, ..., torch.ones(1), torch.eye(2)]
+)
+
+
+@settings(max_examples=25)
+@given(
+    st.recursive(LEAVES, lambda inner: st.lists(inner) | st.tuples(inner, inner), max_leaves=12),
+    st.sampled_from(CONTAINERS),
+    st.integers(2, 5),
+)
+def test_any_structure_loads_equal_after_conversion(tmp_path_factory, value, container, protocol):
+    folder, content = tmp_path_factory.mktemp("any"), [value, torch.zeros(1)]
+    with on_gpu(DEVICE):
+        save(content, folder / "gpu.pt", container, protocol)
+    checkpoints.convert(folder / "gpu.pt", folder / "cpu.pt")
+    assert repr(load(folder / "cpu.pt", container)) == repr(content)
+
+
+@pytest.mark.parametrize("container", ["zip", "legacy"])
+def test_weights_and_optimiser_state_load_in_torchs_safe_mode_and_train_on(tmp_path, container):
+    network = mlp(3, 4, 1)
+    optimiser = torch.optim.Adam(network.parameters())
+    network(torch.ones(3)).backward()
+    optimiser.step()
+    state = optimiser.state_dict()
+    state["param_groups"][0]["capturable"] = True
+    with on_gpu():
+        save({"model": network.state_dict(), "optimizer": state}, tmp_path / "gpu.pt", container)
+    checkpoints.convert(tmp_path / "gpu.pt", tmp_path / "cpu.pt")
+    assert b"cuda" not in (tmp_path / "cpu.pt").read_bytes()
+    again = torch.load(tmp_path / "cpu.pt", weights_only=True)
+    torch.testing.assert_close(again["model"], network.state_dict())
+    optimiser.load_state_dict(again["optimizer"])
+    optimiser.step()
+    assert all(each["step"] == 2 for each in optimiser.state.values())
+
+
+def test_the_users_classes_are_not_needed(tmp_path):
+    with foreign_class("their_project.Policy", torch.nn.Linear) as policy, on_gpu():
+        torch.save(network := policy(2, 2), tmp_path / "gpu.pt")
+    checkpoints.convert(tmp_path / "gpu.pt", tmp_path / "cpu.pt")
+    with foreign_class("their_project.Policy", torch.nn.Linear):
+        assert torch.equal(load(tmp_path / "cpu.pt", "zip").weight, network.weight)
+
+
+def test_a_stable_baselines3_model_loses_every_gpu_tensor(tmp_path):
+    kwargs = {"lstm_hidden_size": 4, "net_arch": []}
+    model = RecurrentPPO("MlpLstmPolicy", "CartPole-v1", policy_kwargs=kwargs)
+    with on_gpu():
+        model.save(tmp_path / "gpu.zip")
+    checkpoints.convert(tmp_path / "gpu.zip", tmp_path / "cpu.zip")
+    assert checkpoints.inspect(tmp_path / "cpu.zip").devices == ["cpu"]
+    again = RecurrentPPO.load(tmp_path / "cpu.zip", device="cpu")
+    torch.testing.assert_close(again.policy.state_dict(), model.policy.state_dict())
+    with zipfile.ZipFile(tmp_path / "cpu.zip") as archive:
+        assert torch.load(io.BytesIO(archive.read("policy.pth")), weights_only=True)
+
+
+def test_spaces_of_the_retired_gym_become_gymnasiums(tmp_path):
+    model = PPO("MlpPolicy", "CartPole-v1", policy_kwargs={"net_arch": []})
+    with foreign_class("gym.spaces.discrete.Discrete") as discrete:
+        sys.modules["gym"].__version__ = "0.21.0"
+        model.action_space = discrete()
+        model.action_space.n = 2
+        model.save(tmp_path / "old.zip")
+    with pytest.raises(ModuleNotFoundError):
+        PPO.load(tmp_path / "old.zip")
+    checkpoints.convert(tmp_path / "old.zip", tmp_path / "new.zip")
+    again = PPO.load(tmp_path / "new.zip", device="cpu")
+    assert again.action_space == spaces.Discrete(2)
+    assert again.predict(np.zeros(4))[0] in (0, 1)
+
+
+def test_the_original_is_refused_as_the_target_under_any_name(tmp_path):
+    torch.save(torch.ones(1), original := tmp_path / "model.pt")
+    (tmp_path / "link.pt").symlink_to(original)
+    for target in (original, tmp_path / "link.pt", tmp_path):
+        with pytest.raises(InvalidInput, match="is the original"):
+            checkpoints.convert(original, target)

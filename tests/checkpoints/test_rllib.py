@@ -1,0 +1,252 @@
+"""Checkpoints laid out as RLlib writes them, against the same networks in torch."""
+
+import base64
+import io
+import json
+import pickle
+import shutil
+import zlib
+
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from torch import nn
+
+from rewardboard.checkpoint_files import entry_in, side_files
+from rewardboard.errors import InvalidInput
+from rewardboard_worker import checkpoints
+from rewardboard_worker.checkpoints import plugins
+from tests.support.saved_agents import (
+    assert_close,
+    box,
+    decide,
+    env_with,
+    foreign_class,
+    mlp,
+    observations,
+    outputs,
+    prefixed,
+    scrambled,
+)
+
+STATE, ARM, CHOICE = box(3), box(1, bound=2), spaces.Discrete(4)
+SEEN = observations(STATE, 100)
+MOMENTS = {"num_pushes": 11, "mean_array": np.ones(3), "sum_sq_diff_array": np.full(3, 40.0)}
+
+
+def dump(path, value):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(pickle.dumps(value))
+
+
+def arrays(weights):
+    return {key: tensor.numpy() for key, tensor in weights.items()}
+
+
+def packed(array):
+    np.save(stream := io.BytesIO(), array)
+    return base64.b64encode(zlib.compress(stream.getvalue())).decode()
+
+
+def new_stack(
+    trial, weights, acts=ARM, *, observes=STATE, kind="ppo.DefaultPPOTorchRLModule", **model
+):
+    module = trial / "checkpoint_000003/learner_group/learner/rl_module/default_policy"
+    dump(module / "module_state.pkl", arrays(weights))
+    dump(module.parent / "module_state.pkl", {})
+    kwargs = {"observation_space": observes, "action_space": acts, "model_config": model}
+    with foreign_class(f"ray.rllib.algorithms.{kind}") as module_class:
+        constructor = {"class": module_class, "ctor_args_and_kwargs": ((), kwargs)}
+        dump(module / "class_and_ctor_args.pkl", constructor)
+    (trial / "params.json").write_text(
+        json.dumps({"env": "Pendulum-v1", "normalize_actions": True})
+    )
+    return trial / "checkpoint_000003"
+
+
+def connect(checkpoint, name):
+    folder = checkpoint / "env_runner/env_to_module_connector"
+    with foreign_class(f"ray.rllib.connectors.{name}") as connector:
+        constructor = {"ctor_args_and_kwargs": ((), {"connectors": [(connector, (), {})]})}
+        dump(folder / "class_and_ctor_args.pkl", constructor)
+    return folder
+
+
+def old_stack(folder, weights, acts=ARM, *, policy="PPOTorchPolicy", connectors=(), **config):
+    def described(space):
+        if isinstance(space, spaces.Discrete):
+            return {"space": {"space": "discrete", "n": int(space.n)}}
+        bounds = {"low": packed(space.low), "high": packed(space.high)}
+        return {"space": {"space": "box", "dtype": "<f4"} | bounds}
+
+    spec = {
+        "policy_class": policy,
+        "observation_space": described(STATE),
+        "action_space": described(acts),
+        "config": {"env": "Pendulum-v1", "normalize_actions": True} | config,
+    }
+    state = {"weights": arrays(weights), "policy_spec": spec, "global_timestep": 4000}
+    state["connector_configs"] = {"agent": ("AgentConnectorPipeline", list(connectors))}
+    dump(folder / "policies/default_policy/policy_state.pkl", state)
+    return folder
+
+
+def ppo_module(network):
+    weights = prefixed("encoder.actor_encoder.net.mlp.", network[:-1])
+    weights |= prefixed("encoder.critic_encoder.net.mlp.", mlp(3, 5))
+    return weights | prefixed("pi.net.mlp.0.", network[-1]) | prefixed("vf.net.mlp.", mlp(5, 1))
+
+
+def fcnet(network, root=""):
+    """`_logits` comes before the hidden layers, as in RLlib."""
+    weights = prefixed(f"{root}_logits._model.0.", network[-1])
+    for index, layer in enumerate(network[:-1:2]):
+        weights |= prefixed(f"{root}_hidden_layers.{index}._model.0.", layer)
+    return weights | prefixed(f"{root}_value_branch._model.", mlp(8, 1))
+
+
+def actions(path, seen=SEEN, **options):
+    return decide(checkpoints.load(path, **options), seen).actions
+
+
+def stretched(network, seen=SEEN):
+    return 2 * outputs(network, seen)[:, :1].clip(-1, 1)
+
+
+class TestNewStack:
+    def test_ppo_defaults_to_tanh_and_stretches_its_actions(self, tmp_path):
+        network = mlp(3, 8, 8, 2, activation=nn.Tanh)
+        checkpoint = new_stack(tmp_path, ppo_module(network))
+        for path in (tmp_path, checkpoint, entry_in(checkpoint)):
+            assert_close(actions(path), stretched(network))
+        assert any("tanh" in each for each in checkpoints.load(checkpoint).assumptions)
+
+    def test_a_free_log_std_sets_the_spread(self, tmp_path):
+        weights = ppo_module(mlp(3, 8, 1)) | {"pi.log_std": torch.tensor([-3.0])}
+        agent = checkpoints.load(new_stack(tmp_path, weights, box(1, bound=np.inf)))
+        sampled = decide(agent, SEEN[:1].repeat(2000, axis=0), seeds=range(2000)).actions
+        assert sampled.std() == pytest.approx(np.exp(-3), rel=0.1)
+
+    def test_sac_squashes(self, tmp_path):
+        network = mlp(3, 8, 2)
+        weights = prefixed("pi_encoder.net.mlp.", network[:1]) | prefixed(
+            "pi.net.mlp.0.", network[2]
+        )
+        weights |= prefixed("qf_encoder.net.mlp.", mlp(4, 8))
+        path = new_stack(tmp_path, weights, kind="sac.SACTorchRLModule", fcnet_activation="relu")
+        assert_close(actions(path), 2 * np.tanh(outputs(network, SEEN)[:, :1]))
+
+    def test_dqn_takes_the_best_advantage_through_a_head_of_its_own_activation(self, tmp_path):
+        encoder, head = mlp(3, 8), mlp(8, 6, 4)
+        weights = prefixed("encoder.net.mlp.", encoder) | prefixed("af.net.mlp.", head)
+        path = new_stack(tmp_path, weights, CHOICE, kind="dqn.DefaultDQNTorchRLModule")
+        assert_close(actions(path), outputs(lambda x: head(encoder(x).tanh()), SEEN).argmax(1))
+
+    def test_an_lstm_remembers_until_an_episode_starts(self, tmp_path):
+        tokenizer, lstm, head = mlp(3, 8), scrambled(nn.LSTM(8, 5)), mlp(5, 2)
+        weights = prefixed("encoder.actor_encoder.tokenizer.net.mlp.", tokenizer)
+        weights |= prefixed("encoder.actor_encoder.lstm.", lstm) | prefixed("pi.net.mlp.", head)
+        agent = checkpoints.load(new_stack(tmp_path, weights))
+        steps = SEEN[:4].reshape(2, 2, 3)
+        expected = (
+            outputs(lambda x: head(lstm(tokenizer(x).tanh())[0]), steps)[..., :1].clip(-1, 1) * 2
+        )
+        first = decide(agent, steps[0])
+        second = decide(agent, steps[1], state=first.state, starts=np.array([False, True]))
+        assert_close(first.actions, expected[0])
+        assert_close(second.actions[0], expected[1, 0])
+        assert_close(second.actions[1], decide(agent, steps[1]).actions[1])
+
+    def test_convolutions_are_padded_and_flattened_with_channels_last(self, tmp_path):
+        observes = box(10, 10, 3)
+        cnn = nn.Sequential(nn.ZeroPad2d((1, 2, 1, 2)), nn.Conv2d(3, 4, 5, 2), nn.ReLU())
+        weights = prefixed("encoder.encoder.net.0.cnn.", scrambled(cnn))
+        weights |= prefixed("pi.net.mlp.", head := mlp(100, 2))
+        path = new_stack(tmp_path, weights, observes=observes, conv_filters=[[4, 5, 2]])
+
+        def network(x):
+            return head(cnn(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1))
+
+        assert_close(actions(path, seen := observations(observes)), stretched(network, seen))
+
+    def test_its_filter_is_applied_or_missed_by_name_and_survives_an_upload(self, tmp_path):
+        network = mlp(3, 8, 2, activation=nn.Tanh)
+        checkpoint = new_stack(tmp_path / "trial", ppo_module(network))
+        connectors = connect(checkpoint, "MeanStdFilter")
+        with pytest.raises(InvalidInput, match="env_to_module_connector"):
+            checkpoints.load(checkpoint)
+        state = {None: {"clip_by_value": 10.0, "running_stats": [MOMENTS]}}
+        dump(connectors / "MeanStdFilter/state.pkl", state)
+        (flat := tmp_path / "flat").mkdir()
+        entry = entry_in(checkpoint)
+        for name, file in (side_files(entry) | {entry.name: entry}).items():
+            shutil.copy(file, flat / name)
+        for path in (checkpoint, flat):
+            assert_close(actions(path), stretched(network, (SEEN - 1) / 2))
+
+    def test_flattened_observations_are_flattened_here_too(self, tmp_path):
+        network = mlp(3, 8, 2, activation=nn.Tanh)
+        connect(checkpoint := new_stack(tmp_path, ppo_module(network)), "FlattenObservations")
+        ours = actions(checkpoint, np.arange(3), env=env_with(spaces.Discrete(3), ARM))
+        assert_close(ours, stretched(network, np.eye(3)))
+
+    def test_an_unknown_connector_is_not_passed_over(self, tmp_path):
+        connect(checkpoint := new_stack(tmp_path, ppo_module(mlp(3, 8, 2))), "DivideBy255")
+        with pytest.raises(InvalidInput, match="connector DivideBy255"):
+            checkpoints.load(checkpoint)
+
+
+class TestOldStack:
+    def test_ppo_runs_its_layers_in_their_true_order(self, tmp_path):
+        network = mlp(3, 8, 8, 2, activation=nn.ELU)
+        path = old_stack(tmp_path, fcnet(network), model={"fcnet_activation": "elu"})
+        assert_close(actions(path), stretched(network))
+        assert checkpoints.inspect(path).steps == 4000
+
+    def test_sac_takes_its_activation_from_its_policy_model(self, tmp_path):
+        network = mlp(3, 8, 2)
+        weights = fcnet(network, "action_model.") | fcnet(mlp(4, 8, 1), "q_net.")
+        models = {
+            "model": {"fcnet_activation": "tanh"},
+            "policy_model_config": {"fcnet_activation": "relu"},
+        }
+        path = old_stack(tmp_path, weights, policy="SACTorchPolicy", **models)
+        assert_close(actions(path), 2 * np.tanh(outputs(network, SEEN)[:, :1]))
+
+    def test_dueling_dqn(self, tmp_path):
+        encoder, head = mlp(3, 8), mlp(8, 6, 4)
+        weights = prefixed("_hidden_layers.0._model.", encoder)
+        weights |= prefixed("advantage_module.dueling_A_0._model.0.", head[0])
+        weights |= prefixed("advantage_module.A._model.0.", head[2])
+        weights |= prefixed("value_module.V._model.", mlp(8, 1))
+        path = old_stack(tmp_path, weights, CHOICE, policy="DQNTorchPolicy")
+        assert_close(actions(path), outputs(lambda x: head(encoder(x).tanh()), SEEN).argmax(1))
+
+    def test_tensorflows_kernels_are_transposed(self, tmp_path):
+        network, weights = mlp(3, 3, 3, 4, activation=nn.Tanh), {}
+        for name, index in (("fc_1", 0), ("fc_value_1", 0), ("fc_2", 2), ("fc_out", 4)):
+            weights[f"default_policy/{name}/kernel"] = network[index].weight.data.T
+            weights[f"default_policy/{name}/bias"] = network[index].bias.data
+        path = old_stack(tmp_path, weights, CHOICE, policy="PPOTF1Policy")
+        assert_close(actions(path), outputs(network, SEEN).argmax(axis=1))
+
+    def test_its_filter_is_applied_or_missed_by_name(self, tmp_path):
+        network = mlp(3, 8, 2, activation=nn.Tanh)
+        with pytest.raises(InvalidInput, match="observation filter"):
+            actions(old_stack(tmp_path, fcnet(network), observation_filter="MeanStdFilter"))
+        moments = {key: packed(v) if key.endswith("array") else v for key, v in MOMENTS.items()}
+        connector = ("MeanStdObservationFilterAgentConnector", {"running_stats": [moments]})
+        old_stack(
+            tmp_path, fcnet(network), connectors=[connector], observation_filter="MeanStdFilter"
+        )
+        assert_close(actions(tmp_path), stretched(network, (SEEN - 1) / 2))
+
+    def test_a_custom_model_comes_from_a_plugin(self, tmp_path, monkeypatch):
+        monkeypatch.setattr(plugins, "_NETWORKS", {})
+        network = mlp(3, 8, 4, activation=nn.Softsign)
+        old_stack(tmp_path, network.state_dict(), CHOICE, model={"custom_model": "mine"})
+        with pytest.raises(InvalidInput, match=r"mine.*custom model.*--plugin"):
+            actions(tmp_path)
+        checkpoints.register_network(lambda *_: mlp(3, 8, 4, activation=nn.Softsign), "mine")
+        assert_close(actions(tmp_path), outputs(network, SEEN).argmax(axis=1))
