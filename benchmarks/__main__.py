@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.report import as_markdown
 
-NAMES = ("tracking", "series", "training", "evaluation", "first_action", "importing", "dashboard")
+NAMES = ("tracking", "series", "training", "evaluation", "importing", "dashboard")
 
 
 def main(names: list[str]) -> None:

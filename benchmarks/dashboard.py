@@ -3,22 +3,18 @@
 import json
 import os
 import statistics
-import struct
-import subprocess
-import sys
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-import google_crc32c
 import numpy as np
 from playwright.sync_api import Browser, Page, expect
-from tensorboard.compat.proto.event_pb2 import Event
 
 import rewardboard as rb
+from benchmarks import peers
+from benchmarks.event_files import write_events
 from benchmarks.report import Row
 from rewardboard.wire.analysis import Filter, RunTable, TableQuery
 from rewardboard.wire.fields import now
@@ -26,15 +22,16 @@ from rewardboard.wire.runs import DEFAULT_ROLES, EPISODE_RETURN, LastPoint, RunI
 from rewardboard_server.services import Services
 from rewardboard_server.settings import Settings
 from tests.support.browser import chromium
-from tests.support.databases import free_port
 from tests.support.server import Server
 from tests.support.waiting import until
 
 RUNS, SEEDS, METRICS, POINTS = 100, 10, 20, 500
+FEW_RUNS, MANY_RUNS = 1_000, 10_000
 REPEATS = 3
 FREEZE_MS = 200
 
 OUR_CHART = "rb-chart .js-line"
+# TensorBoard paints its canvas later, in a worker. Counting the empty canvas is in its favour.
 THEIR_CHART = "scalar-card-component line-chart :is(canvas, svg.renderer path)"
 THEIR_SPINNER = "scalar-card-component mat-spinner"
 
@@ -52,8 +49,8 @@ _WATCH = """([chart, spinner]) => {
 
 
 def measure(workdir: Path) -> list[Row]:
-    _fill(workdir / "small", 1_000)
-    _fill(workdir / "large", 10_000)
+    _fill(workdir / "small", FEW_RUNS)
+    _fill(workdir / "large", MANY_RUNS)
     with Server(workdir / "small") as small, Server(workdir / "large") as large:
         rows = [_table(small, large)]
         with chromium() as browser:
@@ -69,9 +66,10 @@ def _first_chart(browser: Browser, server: Server, events: Path) -> Row:
     """Both servers have read their data; each visit starts with an empty browser cache."""
     for number, (config, series) in enumerate(_experiment(RUNS, METRICS)):
         _log(server, "first", config, series)
-        _write_events(events / f"run-{number}", series)
+        write_events(events / f"run-{number}", series)
     ours, theirs = [], []
-    with _tensorboard(events) as url:
+    with peers.tensorboard(events) as url:
+        until(lambda: _tags_loaded(url) == RUNS * METRICS, timeout=180, every=0.5)
         for _ in range(REPEATS):
             with _visit(browser, _link(server, "first"), OUR_CHART) as page:
                 ours.append(page.evaluate("firstChart"))
@@ -99,16 +97,16 @@ def _many_metrics(browser: Browser, server: Server) -> Row:
 
 
 def _many_runs(browser: Browser, server: Server) -> Row:
-    _log_newest(server, 10_000)
+    _log_newest(server, MANY_RUNS)
 
     def browse(page: Page) -> None:
         page.get_by_role("button", name="Last return").click()
         page.get_by_role("button", name="Next").click()
-        expect(page.get_by_text("51–100 of 10,000")).to_be_visible()
-        page.get_by_label("Search runs").press_sequentially("run-9999")
+        expect(page.get_by_text(f"51–100 of {MANY_RUNS:,}")).to_be_visible()
+        page.get_by_label("Search runs").press_sequentially(f"run-{MANY_RUNS - 1}")
         expect(page.locator("tbody tr")).to_have_count(1)
 
-    name = "Longest freeze, sorting and searching 10,000 runs"
+    name = f"Longest freeze, sorting and searching {MANY_RUNS:,} runs"
     return _freeze(name, browser, _link(server, "sweep"), browse)
 
 
@@ -132,8 +130,8 @@ def _table(small: Server, large: Server) -> Row:
             server.connection.post("run-table", query, RunTable)
             taken.append((time.perf_counter() - start) * 1000)
     few, many = map(statistics.median, times.values())
-    name = "Filter and sort 10,000 runs"
-    return Row(name, many, "ms", "1,000 runs", few, "at most 10×", many <= 10 * few)
+    name = f"Filter and sort {MANY_RUNS:,} runs"
+    return Row(name, many, "ms", f"{FEW_RUNS:,} runs", few, "at most 10×", many <= 10 * few)
 
 
 def _fill(home: Path, count: int) -> None:
@@ -196,49 +194,10 @@ def _tracking(server: Server) -> Iterator[None]:
         yield
 
 
-def _write_events(folder: Path, series: dict[str, np.ndarray]) -> None:
-    folder.mkdir(parents=True)
-    with (folder / "events.out.tfevents.0").open("wb") as file:
-        file.write(_record(Event(file_version="brain.Event:2")))
-        for step in range(POINTS):
-            event = Event(step=step, wall_time=step)
-            for key, values in series.items():
-                event.summary.value.add(tag=key, simple_value=values[step])
-            file.write(_record(event))
-
-
-def _record(event: Event) -> bytes:
-    """A TFRecord. TensorBoard's own writer works out its checksums in Python, which takes long."""
-
-    def checked(data: bytes) -> bytes:
-        crc = google_crc32c.value(data)
-        return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
-
-    body = event.SerializeToString()
-    return checked(struct.pack("<Q", len(body))) + checked(body)
-
-
-@contextmanager
-def _tensorboard(events: Path) -> Iterator[str]:
-    """TensorBoard with its fast data server, once it has loaded every run."""
-    port = free_port()
-    url = f"http://127.0.0.1:{port}/"
-    flags = [f"--logdir={events}", "--host=127.0.0.1", f"--port={port}", "--load_fast=true"]
-    command = [sys.executable, "-m", "tensorboard.main", *flags, "--reload_interval=0"]
-
-    def loaded() -> bool:
-        try:
-            with urllib.request.urlopen(f"{url}data/plugin/scalars/tags") as answer:
-                return sum(map(len, json.load(answer).values())) == RUNS * METRICS
-        except OSError:
-            return False
-
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        try:
-            until(loaded, timeout=180, every=0.5)
-            yield url
-        finally:
-            process.terminate()
+def _tags_loaded(url: str) -> int:
+    return sum(
+        map(len, json.loads(peers.fetch(f"{url}/data/plugin/scalars/tags") or "{}").values())
+    )
 
 
 def _link(server: Server, project: str) -> str:

@@ -14,6 +14,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(config, items):
+    """Other people's files are not in the repository, so their tests run only on request."""
+    if not os.environ.get("REWARDBOARD_SAMPLES"):
+        config.hook.pytest_deselected(items=[i for i in items if "samples" in i.fixturenames])
+        items[:] = [item for item in items if "samples" not in item.fixturenames]
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
@@ -71,9 +78,7 @@ def project():
 
 @pytest.fixture(scope="session")
 def samples():
-    if not (folder := os.environ.get("REWARDBOARD_SAMPLES")):
-        pytest.skip("set REWARDBOARD_SAMPLES to a folder of real logs and checkpoints")
-    return Path(folder)
+    return Path(os.environ["REWARDBOARD_SAMPLES"])
 
 
 class SettableClock:

@@ -16,7 +16,7 @@ from rewardboard.wire import codec
 from rewardboard.wire.evaluations import Episode
 from rewardboard.wire.files import Checkpoint, File
 from rewardboard.wire.runs import RunInfo
-from rewardboard_server.series import MARKED_POINT, exports
+from rewardboard_server.series import exports
 from rewardboard_server.services import Services
 
 _IMPORT_SECONDS = 3600
@@ -108,8 +108,7 @@ class FromStorage:
 
     def points(self, run: RunInfo, format: PointsFormat) -> Contents:
         write = exports.long_csv if format == "csv" else exports.long_parquet
-        history = self._services.series.history
-        return write(((key, history(run.id, key)) for key in run.keys), MARKED_POINT)
+        return write(self._services.series.streams(run.id, run.keys, replaced=True), marked=True)
 
     def console(self, run: RunInfo) -> Iterator[bytes]:
         cursor = "0"

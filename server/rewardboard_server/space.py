@@ -102,7 +102,8 @@ def _best_checkpoints(evaluations: list[Evaluation]) -> set[str | None]:
     best: dict[bytes, tuple[float, str | None]] = {}
     for evaluation in evaluations:
         if evaluation.returns is not None:
-            protocol = codec.dumps(replace(evaluation.request, videos=0, device="cpu"))
+            played = replace(evaluation.request, videos=0, device="cpu", wait_for_device=False)
+            protocol = codec.dumps(played)
             if evaluation.returns.mean >= best.get(protocol, (-float("inf"), None))[0]:
                 best[protocol] = (evaluation.returns.mean, evaluation.checkpoint)
     return {checkpoint for _, checkpoint in best.values()}

@@ -158,6 +158,7 @@ def test_awkward_videos_play_and_seek_and_a_stub_is_called_unreadable(server, vi
     expect(stub.get_by_role("link", name="Download video")).to_be_visible()
     expect(page.locator("video")).to_have_count(2)
     for player in page.locator("video").all():
-        player.evaluate("video => { video.muted = true; return video.play() }")
+        page.get_by_role("button", name="Play").first.click()
+        until(lambda player=player: player.evaluate("video => video.currentTime > 0"))
         player.evaluate("video => { video.pause(); video.currentTime = 33.5 / 30 }")
         until(lambda player=player: shown_frame(player) == 33)

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from rewardboard import video
+from tests.support.browser import drop
 from tests.support.waiting import until
 
 LAST_STEP_DRAWN = """() => {
@@ -146,7 +147,7 @@ def test_an_uploaded_checkpoint_is_inspected_converted_and_evaluated(
     lab.api.download_checkpoint(lab.api.checkpoints(trained)[-1].id, folder)
     page = visit(lab, "new?tab=checkpoint")
     page.get_by_role("textbox", name="Project").fill(project)
-    page.get_by_label("Choose a folder").set_input_files(folder)
+    drop(page.get_by_role("group", name="Drop a checkpoint"), folder)
 
     more = page.get_by_label(re.compile("More actions for"))
     more.click()

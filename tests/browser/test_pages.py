@@ -9,15 +9,10 @@ import pytest
 from playwright.sync_api import expect
 
 import rewardboard as rb
+from tests.support.browser import drop
 from tests.support.recordings import log_evaluation
 from tests.support.server import Server, run_script
 from tests.support.waiting import until
-
-DROP = """(zone, [name, text]) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([text], name));
-    zone.dispatchEvent(new DragEvent("drop", {dataTransfer, cancelable: true}));
-}"""
 
 
 def queue_training(server, project):
@@ -181,16 +176,18 @@ def test_a_read_token_sees_results_but_no_button_that_would_fail(
 
 
 def test_a_dropped_log_is_imported_with_its_damage_reported_and_exported_again(
-    server, visit, project
+    server, visit, project, tmp_path
 ):
     visit.allow("status of 400")
     page = visit(server, "new?tab=import")
     page.get_by_role("textbox", name="Project").fill(project)
     zone = page.get_by_role("group", name="Drop a log file")
-    zone.evaluate(DROP, ["empty.bin", ""])
+    (tmp_path / "empty.bin").touch()
+    zone.get_by_label("Choose files").set_input_files(tmp_path / "empty.bin")
     expect(page.get_by_role("alert")).to_contain_text("empty.bin")
 
-    zone.evaluate(DROP, ["progress.csv", "step,score\n1,10\n2,20,7,7\n3,30\n"])
+    (tmp_path / "progress.csv").write_text("step,score\n1,10\n2,20,7,7\n3,30\n")
+    drop(zone, tmp_path / "progress.csv")
     report = page.locator(".notice").filter(has_text="Imported 1 run")
     expect(report).to_contain_text(re.compile(r"progress\.csv.*3"))
     report.get_by_role("link").click()

@@ -401,12 +401,14 @@ def test_sacred_says_how_its_run_ended(server, project, tmp_path, status, shown)
         ([f"runs/x/{EVENTS}", f"runs/y/{EVENTS}", "videos/y/v.mp4"], {"runs/x": 1, "runs/y": 2}),
         ([f"r/A/{EVENTS}", f"r/B/{EVENTS}", "r/B.onnx"], {"r/A": 1, "r/B": 2}),
         (["a/logs/progress.csv", "a/checkpoints/x.pt"], {"a/logs": 2}),
+        (["a/progress.csv", "other.pt"], {"a": 1, "tree": 1}),
+        (["a/mine.csv", "a/videos/v.gif"], {"a/mine": 2}),
         (["t/result.json", "t/checkpoint_000001/rllib_checkpoint.json"], {"t": 2}),
         (["seed0.csv", "seed1.csv", ".git/x.csv"], {"seed0": 1, "seed1": 1}),
     ],
 )
 def test_files_find_their_runs(tmp_path, files, runs):
-    found = discover(lay_out(tmp_path, dict.fromkeys(files, ""))).runs
+    found = discover(lay_out(tmp_path / "tree", dict.fromkeys(files, ""))).runs
     assert {run.name: len(run.sources) + len(run.media) for run in found} == runs
 
 

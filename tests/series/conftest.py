@@ -8,10 +8,15 @@ from tests.support.databases import fresh_database
 
 
 @pytest.fixture(scope="session")
-def series(tmp_path_factory):
+def series_store(tmp_path_factory):
     store = open_store(fresh_database("sqlite", tmp_path_factory.mktemp("series")))
-    yield Series(store, now)
+    yield store
     store.close()
+
+
+@pytest.fixture(scope="session")
+def series(series_store):
+    return Series(series_store, now)
 
 
 @pytest.fixture(scope="session")

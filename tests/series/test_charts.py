@@ -138,3 +138,17 @@ def test_impossible_requests_are_refused(run):
         run.chart("y", start=2, stop=1)
     with pytest.raises(LimitExceeded, match="at most 2000 buckets"):
         list(run.series.charts([run.info] * 1000, SeriesQuery(runs=["r"], key="y", buckets=2001)))
+
+
+def test_a_chart_follows_every_change_to_its_run(run):
+    def drawn():
+        return [run.chart("y", axis=axis).steps for axis in ("steps", "episodes", "time")]
+
+    run.log("y", [5, 9], 0, times=[100, 200]).log("episode/return", [7], 0, times=[100])
+    assert drawn() == [[5, 9], [0, 1], [0, 100]]
+    run.log("episode/return", [1], 0, times=[50])
+    assert drawn() == [[5, 9], [1, 2], [50, 150]]
+    run.resume(6, epoch=2)
+    assert drawn() == [[5], [1], [50]]
+    run.series.delete(run.id)
+    assert run.log("y", [3, 4], 0).chart("y").steps == [3, 4]

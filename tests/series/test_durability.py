@@ -234,3 +234,11 @@ def test_a_malformed_batch_is_refused(series, writer, start, stop, bad):
 def test_points_are_stored_compactly(new_run, values, bytes_a_point):
     run = new_run().log("y", range(300_000), values[:300_000], times=np.arange(300_000) // 3)
     assert run.series.size(run.id) / 300_000 < bytes_a_point
+
+
+def test_the_inbox_stays_small_however_many_runs_fill_it(sqlite):
+    series = Series(sqlite, now)
+    runs = [Run(series, f"run{n}").log("y", range(200_000), 0) for n in range(8)]
+    assert len(sqlite.find(INBOX, {})) == 5
+    assert [sum(run.chart("y").count) for run in runs] == [200_000] * 8
+    assert sqlite.find(INBOX, {}) == []

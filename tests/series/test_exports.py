@@ -87,7 +87,7 @@ def test_a_wide_table_of_many_batches_keeps_every_point_in_its_row(run, monkeypa
     run.log("repeats", rng.integers(0, 20_000, 9000) // 7 * 7, rng.normal(size=9000))
     run.log("stuck", np.full(5000, 500), rng.normal(size=5000))
     keys = ["dense", "repeats", "stuck"]
-    header, *rows = rows_of(b"".join(exports.wide_csv(run.series.streams(run.id, keys))))
+    header, *rows = rows_of(b"".join(exports.wide_csv(run.series.side_by_side(run.id, keys))))
     assert header == ["step", *keys]
     for column, key in enumerate(keys, start=1):
         found = [(int(row[0]), float(row[column])) for row in rows if row[column]]
@@ -99,6 +99,6 @@ def test_a_wide_table_of_many_batches_keeps_every_point_in_its_row(run, monkeypa
 def test_a_parquet_file_of_many_row_groups_reads_back(run):
     run.log("y", np.arange(300_000), np.random.default_rng(0).normal(size=300_000))
     expected = run.expected("y")
-    data = b"".join(exports.long_parquet([("y", run.series.points(run.id, "y"))], expected.dtype))
+    data = b"".join(exports.long_parquet(run.series.streams(run.id, ["y"]), marked=False))
     table = pyarrow.parquet.read_table(io.BytesIO(data))
     assert all(np.array_equal(table[name], expected[name]) for name in ("step", "value", "time"))

@@ -6,6 +6,8 @@ import numpy as np
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from rewardboard.wire.fields import now
+from rewardboard_server.series import Series
 from rewardboard_server.series.columns import HIGHEST, LOWEST, Points
 from rewardboard_server.series.packing import pack, unpack
 
@@ -96,7 +98,9 @@ def test_points_come_back_as_logged_in_step_order(new_run, history):
     st.none() | st.tuples(st.floats(0, 1), st.floats(0, 1)),
     st.sampled_from(["steps", "time"]),
 )
-def test_a_chart_accounts_for_every_point_in_view(new_run, history, buckets, zoom, axis):
+def test_a_chart_accounts_for_every_point_in_view(
+    new_run, series_store, history, buckets, zoom, axis
+):
     with lived(new_run(), history) as run:
         points = run.expected("y")
         x, y = points["step"], points["value"]
@@ -108,6 +112,7 @@ def test_a_chart_accounts_for_every_point_in_view(new_run, history, buckets, zoo
             query |= {"start": start, "stop": stop}
             x, y = x[(x >= start) & (x <= stop)], y[(x >= start) & (x <= stop)]
         chart = run.chart("y", **query)
+        run.series = Series(series_store, now)  # which remembers no chart
         assert repr(run.compact().chart("y", **query)) == repr(chart)
 
     finite = np.isfinite(y)

@@ -129,7 +129,7 @@ def test_a_checkpoints_paths_cannot_leave_its_folder(server, name):
 def test_a_request_past_the_limit_is_refused_before_it_is_read(server):
     with socket.create_connection(("127.0.0.1", server.port)) as connection:
         connection.sendall(
-            f"POST /api/v1/charts HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {server.token}"
-            f"\r\nContent-Length: {limits.REQUEST_BYTES + 1}\r\n\r\n".encode()
+            f"POST /api/v1/charts HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer "
+            f"{server.token}\r\nContent-Length: {limits.REQUEST_BYTES + 1}\r\n\r\n".encode()
         )
         assert connection.recv(100).startswith(b"HTTP/1.1 413")

@@ -9,7 +9,15 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 import pytest
-from playwright.sync_api import Browser, ConsoleMessage, Page, Request, expect, sync_playwright
+from playwright.sync_api import (
+    Browser,
+    ConsoleMessage,
+    Locator,
+    Page,
+    Request,
+    expect,
+    sync_playwright,
+)
 
 TIMEOUT_MS = 60_000
 AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
@@ -105,6 +113,18 @@ def serious_findings(page: Page) -> list[str]:
         if violation["impact"] in ("serious", "critical")
         for node in violation["nodes"]
     ]
+
+
+def drop(zone: Locator, *paths: Path) -> None:
+    """Drag files or folders from the disk onto an element, as the desktop would."""
+    zone.scroll_into_view_if_needed()
+    box = zone.bounding_box()
+    assert box
+    data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
+    session = zone.page.context.new_cdp_session(zone.page)
+    for stage in ("dragEnter", "dragOver", "drop"):
+        event = {"type": stage, "x": box["x"] + 20, "y": box["y"] + 20, "data": data}
+        session.send("Input.dispatchDragEvent", event)
 
 
 def overflows_sideways(page: Page) -> bool:

@@ -17,7 +17,7 @@ from rewardboard.wire.fields import new_id
 
 def on_gpu(device="cuda:0"):
     """While this is open, torch saves tensors exactly as it would from that device."""
-    return mock.patch("torch.serialization.location_tag", lambda storage: device)
+    return mock.patch("torch.serialization.location_tag", return_value=device)
 
 
 class CreatesFile:

@@ -42,6 +42,10 @@ def evaluate(
     torch_device: Annotated[
         str, typer.Option(metavar="D", help="cpu, cuda, cuda:N or auto.")
     ] = "cpu",
+    wait_for_device: Annotated[
+        bool,
+        typer.Option("--wait-for-device", help="Queue even if no worker offers the device yet."),
+    ] = False,
     deterministic: Annotated[
         bool,
         typer.Option(
@@ -84,6 +88,7 @@ def evaluate(
         max_steps=max_steps,
         env=env,
         device=torch_device,
+        wait_for_device=wait_for_device,
         options=_options(option or [], activation),
     )
     path = _local_path(checkpoint)

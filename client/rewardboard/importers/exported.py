@@ -48,37 +48,40 @@ class ExportImport:
         self.target = target
         self._folder = folder
         self._manifest = manifest
+        self._ledger = Ledger(target)
+        self._pending = not (target.info and target.info.details.get(_COMPLETE))
 
-    def restore(self) -> bool:
-        target, run = self.target, self._manifest.run
-        if target.info and target.info.details.get(_COMPLETE):
-            return True
-        details = {
-            key: value for key, value in run.details.items() if key not in (BASES, _COMPLETE)
-        }
-        try:
-            target.run.update(**{name: getattr(run, name) for name in _FIELDS})
-            target.run.update(details=details, created=run.created)
-            target.warn(run.warnings)
-            self._restore_points()
-            self._restore_records()
-            self._restore_console()
-        except (InvalidInput, MissingExtra) as error:
-            target.finish("failed", str(error))
-            raise
-        target.run.update(details={_COMPLETE: True}, ended=run.ended)
-        self.finish()
+    def poll(self, following: bool) -> bool:
+        """An export does not change, so only the first call does anything."""
+        if self._pending:
+            try:
+                self._restore()
+            except (InvalidInput, MissingExtra) as error:
+                self.problem = InvalidInput(str(error))
+                self.target.finish("failed", str(error))
+            self._pending = False
+            self.finish()
         return True
 
     def finish(self) -> None:
         run = self._manifest.run
-        self.target.finish(
-            "finished" if run.status in ("queued", "running") else run.status, run.error
-        )
+        status = "finished" if run.status in ("queued", "running") else run.status
+        self.target.finish(status, run.error)
+
+    def _restore(self) -> None:
+        target, run = self.target, self._manifest.run
+        details = {name: v for name, v in run.details.items() if name not in (BASES, _COMPLETE)}
+        target.run.update(**{name: getattr(run, name) for name in _FIELDS})
+        target.run.update(details=details, created=run.created)
+        target.warn(run.warnings)
+        self._restore_points()
+        self._restore_records()
+        self._restore_console()
+        target.run.update(details={_COMPLETE: True}, ended=run.ended)
 
     def _restore_points(self) -> None:
         """First the replaced points, then a resume that hides them, then those that show."""
-        logged = Pass(Ledger(self.target))
+        logged = Pass(self._ledger)
         lowest: dict[str, int] = {}
         for points in self._points(replaced=True):
             logged.add(points.key, points.steps, points.values, points.times)

@@ -10,6 +10,7 @@ from rewardboard.importers.sources import FoundRun
 _MEDIA_PART = re.compile(
     r"(videos?|recordings?|checkpoints?|ckpts?|(saved_|best_)?models?|weights|pyt_save)", re.I
 )
+_LOGS_PART = re.compile(r".*(logs?|tb|tensorboard)|runs?|results?|outputs?", re.I)
 
 
 def share_out(root: Path, runs: list[FoundRun], media: Iterable[Path]) -> None:
@@ -22,10 +23,10 @@ def share_out(root: Path, runs: list[FoundRun], media: Iterable[Path]) -> None:
             by_mirror[mirror].append(run)
     orphans: dict[Path, FoundRun] = {}
     for path in media:
-        home = _media_home(root, path.parent)
+        home = _media_home(root, path)
         mirrored = (by_mirror[m] for m in _mirrors(path.parent, _MEDIA_PART) if m in by_mirror)
         above = (by_folder[folder] for folder in path.parents if folder in by_folder)
-        owners = next(mirrored, None) or next(above, None) or _runs_below(home, path, logged)
+        owners = next(mirrored, None) or next(above, None) or _runs_below(home, path, runs)
         if not owners and home not in orphans:
             orphans[home] = FoundRun(home, home, config_folders=[home])
         seed = re.match(r"\D*-(\d+)", path.name)
@@ -42,7 +43,10 @@ def _mirrors(folder: Path, part: re.Pattern[str] | None = None) -> Iterator[tupl
             yield (*parts[: -depth - 1], "*", *parts[-depth:])
 
 
-def _media_home(root: Path, folder: Path) -> Path:
+def _media_home(root: Path, path: Path) -> Path:
+    folder = path.parent
+    if path.is_dir() and not path.name.startswith("checkpoint"):
+        return path  # an RLlib checkpoint with a name of its own
     if folder.parts[-4:-3] == ("output",) and _MEDIA_PART.fullmatch(folder.parts[-3]):
         return folder.parents[2].joinpath("openai", *folder.parts[-2:])
     while folder != root and _MEDIA_PART.fullmatch(folder.name):
@@ -51,6 +55,10 @@ def _media_home(root: Path, folder: Path) -> Path:
 
 
 def _runs_below(home: Path, path: Path, runs: list[FoundRun]) -> list[FoundRun]:
-    """Such as logs/ beside models/, or the ML-Agents behaviour that a model is named after."""
-    below = [run for run in runs if home in run.folder.parents[:2]]
-    return below if len(below) == 1 else [run for run in below if run.folder.name == path.stem]
+    """The ML-Agents behaviour that a model is named after, or the only run in logs/ or a table."""
+    named = [run for run in runs if run.folder == home / path.stem]
+    below = [run for run in runs if run.folder == home or home in run.folder.parents[:2]]
+    if named or len(below) != 1:
+        return named
+    between = below[0].folder.relative_to(home).parts[:1]
+    return below if all(map(_LOGS_PART.fullmatch, between)) else []

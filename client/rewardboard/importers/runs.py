@@ -1,6 +1,7 @@
 """Keeps one run on the server in step with its files."""
 
 import time
+from collections.abc import Callable
 
 from rewardboard.errors import InvalidInput
 from rewardboard.importers import families
@@ -26,10 +27,13 @@ _CONSOLE_FILES = ("cout.txt", "log.txt", "error.txt")
 
 
 class FolderImport:
-    def __init__(self, target: Target, found: FoundRun, blank: Reading, origin: str) -> None:
+    def __init__(
+        self, target: Target, locate: Callable[[], FoundRun], blank: Reading, origin: str
+    ) -> None:
         self.target = target
         self._origin = origin
-        self._found = found
+        self._locate = locate
+        self._found = found = locate()
         self._blank = blank
         self._notes = Reading(found.folder)
         self._attachments = Attachments(target, self._notes)
@@ -57,8 +61,9 @@ class FolderImport:
             f"{self._found.path.name}: there are no rows of numbers. {said}".strip()
         )
 
-    def poll(self, found: FoundRun, following: bool) -> bool:
+    def poll(self, following: bool) -> bool:
         """Log what is new. False if the files were caught changing, and need another look."""
+        found = self._locate()
         sources_changed, self._found = found.sources != self._found.sources, found
         if sources_changed:
             self._curves = self._open_feeds()

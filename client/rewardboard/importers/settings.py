@@ -67,7 +67,8 @@ def settings_of(found: FoundRun, logged: Mapping[str, Any], reading: Reading) ->
     settings = from_config(config)
     settings.clues = [path.as_posix() for path in (*paths, *config_files, *found.media)]
     if settings.seed is None:
-        settings.seed = _seed_in_name(found.path.stem if found.plain else found.folder.name)
+        names = [found.path.stem] * found.plain + [found.folder.name]
+        settings.seed = next((s for s in map(_seed_in_name, names) if s is not None), None)
     settings.env = _monitored_env(found) or env_of(found.folder) or settings.env
     for folder in found.config_folders[:1]:
         _add_neighbours(settings, folder, reading)

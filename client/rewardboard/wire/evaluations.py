@@ -22,6 +22,8 @@ class EvaluationRequest:
     max_steps: Annotated[int, Interval(ge=1, le=MAX_STEP)] | None = None
     env: Name | None = None
     device: Name = "cpu"
+    wait_for_device: bool = False
+    """Queue it even if no worker offers the device yet."""
     options: dict[Name, Name] = field(default_factory=dict)
     """What the checkpoint does not record, such as {"activation": "relu"}."""
 

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import math
 import re
 import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from typing import Any, Literal
 
 from rewardboard.wire.runs import RunInfo
 
@@ -66,8 +68,10 @@ def as_text(value: Any) -> str:
     """A config value as people write it. 1 and 1.0 give the same text."""
     if isinstance(value, str):
         return value
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
+    if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 1e16):
         return str(int(value))
+    if type(value) is float and math.isfinite(value):
+        return repr(value)
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
@@ -100,13 +104,15 @@ def _read(run: RunInfo) -> Settings:
 
     conditions: set[Setting] = set()
     incidental: set[Setting] = set()
+    words = [run.id, run.name, run.project, run.status, env or "", run.note, *run.tags]
     for key, value in values.items():
-        text, name = as_text(value), key.rpartition(".")[2].lower().replace("-", "_")
+        text, kind = as_text(value), _kind_of(key)
+        words.append(f"{key}={text}")
         if text == env and ("env" in key.lower() or key in _ENV_KEYS):
             continue
-        if not isinstance(value, bool) and (_SEED.fullmatch(name) or _BOOKKEEPING.fullmatch(name)):
+        if kind == "incidental" and not isinstance(value, bool):
             incidental.add((key, text))
-        elif isinstance(value, str) and _NAME_OR_PLACE.fullmatch(name):
+        elif kind == "name" and isinstance(value, str):
             conditions.add((key, _without_seed(text, seed)))
         else:
             conditions.add((key, text))
@@ -114,8 +120,6 @@ def _read(run: RunInfo) -> Settings:
         # Logs that came without a config: only the names say which runs repeat each other.
         conditions.add(("name", stem(run.name)))
 
-    words = [run.id, run.name, run.project, run.status, env or "", run.note, *run.tags]
-    words += [f"{key}={as_text(value)}" for key, value in values.items()]
     return Settings(
         values=values,
         env=env,
@@ -125,6 +129,14 @@ def _read(run: RunInfo) -> Settings:
         fingerprint=fingerprint(conditions),
         text="\n".join(words).casefold(),
     )
+
+
+@lru_cache(maxsize=10_000)
+def _kind_of(key: str) -> Literal["incidental", "name", "setting"]:
+    ending = key.rpartition(".")[2].lower().replace("-", "_")
+    if _SEED.fullmatch(ending) or _BOOKKEEPING.fullmatch(ending):
+        return "incidental"
+    return "name" if _NAME_OR_PLACE.fullmatch(ending) else "setting"
 
 
 def _flatten(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

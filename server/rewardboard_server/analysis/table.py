@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from operator import attrgetter, itemgetter
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from rewardboard.wire.analysis import RunRow, RunTable, TableQuery
@@ -57,7 +58,7 @@ def _default_columns(runs: list[RunInfo], query: TableQuery) -> list[str]:
 def _telling_settings(runs: list[RunInfo]) -> list[str]:
     """A few settings that differ, preferably between runs on the same environment."""
     by_env = defaultdict(set)
-    for settings in map(settings_of, runs):
+    for settings in {(s.env, s.fingerprint): s for s in map(settings_of, runs)}.values():
         by_env[settings.env].add(settings.conditions)
     conditions = set().union(*by_env.values())
     differing = differing_keys(conditions)
@@ -66,18 +67,18 @@ def _telling_settings(runs: list[RunInfo]) -> list[str]:
         differing = [key for key in differing if not within or key in within or key in METHODS]
     differing = [key for key in differing if key != "name"]  # Names have a column already.
     if len(differing) > _DEFAULT_SETTINGS:
-        use = Counter(key for each in conditions for key, _ in each)
+        use = Counter(map(itemgetter(0), chain.from_iterable(conditions)))
         differing.sort(key=lambda key: (key not in METHODS, -use[key]))
     return differing[:_DEFAULT_SETTINGS]
 
 
 def _sorted(runs: list[RunInfo], query: TableQuery) -> list[RunInfo]:
-    """Numbers, then text, then runs with NaN or no value, in either direction. Ties go by id."""
+    """Numbers, then text, then runs with NaN or no value, in either direction."""
     read = column(query.sort)
     numbers: list[tuple[Any, RunInfo]] = []
     texts: list[tuple[Any, RunInfo]] = []
     blanks: list[RunInfo] = []
-    for run in sorted(runs, key=attrgetter("id")):
+    for run in runs:
         value = read(run)
         number = as_number(value)
         if value is None or number != number:

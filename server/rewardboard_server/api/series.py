@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
 from rewardboard.errors import NotFound, suggest
 from rewardboard.wire import codec
 from rewardboard.wire.runs import RunInfo
-from rewardboard.wire.series import POINT, BandData, BandQuery, ChartData, SeriesQuery
+from rewardboard.wire.series import BandData, BandQuery, ChartData, SeriesQuery
 from rewardboard_server.api.common import READ, Wired, new_router
 from rewardboard_server.api.downloads import download_headers
 from rewardboard_server.results.names import slug
-from rewardboard_server.series import MARKED_POINT, Series, exports, resolve
+from rewardboard_server.series import exports, resolve
 
 router = new_router("series")
 
@@ -34,14 +33,14 @@ def _download(media_type: str) -> dict[str, Any]:
 def charts(query: SeriesQuery, services: Wired) -> Response:
     """A chart for each run, in order. It is empty where a run lacks the series."""
     # Each is encoded as it is made: lists of Python numbers take several times the memory.
-    encoded = map(codec.dumps, services.series.charts(_runs(services, query), query))
+    encoded = map(codec.dumps, services.series.charts(services.runs.many(query.runs), query))
     return Response(b"[%b]" % b",".join(encoded), media_type="application/json")
 
 
 @router.post("/bands", dependencies=[READ])
 def band(query: BandQuery, services: Wired) -> BandData:
     """The center and spread of the runs that have the series."""
-    return services.series.band(_runs(services, query), query)
+    return services.series.band(services.runs.many(query.runs), query)
 
 
 @router.get("/runs/{id}/points", **_download(BINARY))
@@ -56,7 +55,7 @@ def points(services: Wired, id: str, key: str, replaced: Replaced = False) -> Re
 def progress_csv(services: Wired, id: str, keys: Keys = None, without: Without = None) -> Response:
     """A row for each step and a column for each series."""
     run = services.runs.get(id)
-    streams = services.series.streams(id, _chosen(run, keys, without))
+    streams = services.series.side_by_side(id, _chosen(run, keys, without))
     return _file(exports.wide_csv(streams), run, "progress.csv", CSV)
 
 
@@ -66,8 +65,8 @@ def points_csv(
 ) -> Response:
     """A row for each point: key, step, value, time in ms and, if asked for, `replaced`."""
     run = services.runs.get(id)
-    table = _long_form(services.series, id, _chosen(run, keys, without), replaced)
-    return _file(exports.long_csv(*table), run, "points.csv", CSV)
+    streams = services.series.streams(id, _chosen(run, keys, without), replaced=replaced)
+    return _file(exports.long_csv(streams, replaced), run, "points.csv", CSV)
 
 
 @router.get("/runs/{id}/points.parquet", **_download(PARQUET))
@@ -76,12 +75,8 @@ def points_parquet(
 ) -> Response:
     """The same table as points.csv."""
     run = services.runs.get(id)
-    table = _long_form(services.series, id, _chosen(run, keys, without), replaced)
-    return _file(exports.long_parquet(*table), run, "points.parquet", PARQUET)
-
-
-def _runs(services: Wired, query: SeriesQuery) -> list[RunInfo]:
-    return [services.runs.get(id) for id in query.runs]
+    streams = services.series.streams(id, _chosen(run, keys, without), replaced=replaced)
+    return _file(exports.long_parquet(streams, replaced), run, "points.parquet", PARQUET)
 
 
 def _chosen(run: RunInfo, keys: list[str] | None, without: list[str] | None = None) -> list[str]:
@@ -90,13 +85,6 @@ def _chosen(run: RunInfo, keys: list[str] | None, without: list[str] | None = No
         raise NotFound(f"Run {run.id} has no series {key!r}.{suggest(key, run.keys)}")
     left_out = {resolve(run, key) for key in without or ()}
     return [key for key in chosen if key not in left_out]
-
-
-def _long_form(
-    series: Series, run: str, keys: list[str], replaced: bool
-) -> tuple[exports.Streams, np.dtype[Any]]:
-    read, dtype = (series.history, MARKED_POINT) if replaced else (series.points, POINT)
-    return ((key, read(run, key)) for key in keys), dtype
 
 
 def _file(content: Iterator[bytes], run: RunInfo, name: str, media_type: str) -> Response:

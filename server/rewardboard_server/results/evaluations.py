@@ -50,6 +50,7 @@ class Evaluations(OwnedRecords[Evaluation]):
                 request.device,
                 id=job,
                 env=request.env or checkpoint.env,
+                wait_for_device=request.wait_for_device,
             )
         except BaseException:
             self._store.delete(EVALUATIONS, {"id": evaluation.id})

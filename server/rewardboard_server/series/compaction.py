@@ -8,11 +8,14 @@ There are no transactions, so every step is safe to repeat, to race and to be th
 4. When all series are done, advance the run's ledger, and then empty the inbox.
 """
 
+import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from rewardboard.wire.batches import Block
+from rewardboard_server.series.backlog import Backlog
 from rewardboard_server.series.columns import Cells, Points
 from rewardboard_server.series.inbox import Inbox, Pending, advanced, pending, points_of
 from rewardboard_server.series.packing import pack, unpack
@@ -33,20 +36,35 @@ class Compactor:
         self._store = store
         self._inbox = inbox
         self._segments = segments
+        self._backlog = Backlog()
+        self._lock = threading.Lock()
+
+    def keep_up(self, run: str, blocks: Sequence[Block]) -> None:
+        """Note a new batch. A fast writer waits here for compaction, which paces it."""
+        if due := self._backlog.add(run, blocks):
+            self.compact(due)
 
     def compact(self, run: str) -> None:
         """Take in all that the run's inbox holds now."""
-        ledger, arrivals = self._inbox.read([run])[run]
-        if not arrivals:
-            return
-        batches = pending(ledger, arrivals)
-        by_key: dict[str, list[tuple[Pending, Block]]] = defaultdict(list)
-        for batch in batches:
-            for block in batch.blocks:
-                by_key[block.key].append((batch, block))
-        for key, blocks in by_key.items():
-            self.take_in(head_id(run, key), blocks)
-        self._inbox.clear(run, arrivals, batches)
+        with self.alone(run):
+            ledger, arrivals = self._inbox.read([run])[run]
+            if not arrivals:
+                return
+            batches = pending(ledger, arrivals)
+            by_key: dict[str, list[tuple[Pending, Block]]] = defaultdict(list)
+            for batch in batches:
+                for block in batch.blocks:
+                    by_key[block.key].append((batch, block))
+            for key, blocks in by_key.items():
+                self.take_in(head_id(run, key), blocks)
+            self._inbox.clear(run, arrivals, batches)
+
+    @contextmanager
+    def alone(self, run: str) -> Iterator[None]:
+        """For emptying a run's inbox. One at a time spares repeated work, and bounds memory."""
+        with self._lock:
+            self._backlog.forget(run)
+            yield
 
     def take_in(self, id: str, blocks: Sequence[tuple[Pending, Block]]) -> None:
         """Add to one series those of its blocks that it does not hold yet."""
@@ -109,14 +127,14 @@ class Compactor:
 def _segments_to_keep(lengths: Sequence[int], incoming: int) -> int:
     """How many segments stay as they are, while the rest merge with `incoming` points.
 
-    Full segments come first and always stay. Each small one is over twice as long as the next,
-    so a series has only a few, and a point is rewritten only a few times.
+    Full segments come first and always stay. Each small one is half as long again as the next,
+    or more, so a series has only a few, and a point is rewritten only a few times.
     """
     full = lengths.count(SEGMENT)
     if sum(lengths[full:]) + incoming >= SEGMENT:
         return full
     kept = len(lengths)
-    while kept > full and lengths[kept - 1] <= 2 * incoming:
+    while kept > full and lengths[kept - 1] < 1.5 * incoming:
         kept -= 1
         incoming += lengths[kept]
     return kept

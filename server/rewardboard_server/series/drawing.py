@@ -19,6 +19,8 @@ from rewardboard_server.series.snapshot import Snapshot
 ROWS_PER_REQUEST = 2_000_000
 """Runs times buckets."""
 
+_HEAVY_INBOX = 8 * CHUNK
+"""Emptying an inbox of so many points is cheaper than reading it for chart after chart."""
 _CACHE_BYTES = 16 * limits.MIB
 
 Draw = Callable[[Curve, SeriesQuery], Line]
@@ -57,9 +59,12 @@ class Drawer:
 
     def _settled(self, snapshot: Snapshot) -> Snapshot:
         """Seal the chunks that compaction is about to, so that it cannot change the line later."""
-        if len(snapshot.loose) < CHUNK:
+        if sum(batch.length for batch in snapshot.batches) >= _HEAVY_INBOX:
+            self._compactor.compact(snapshot.run)
+        elif len(snapshot.loose) >= CHUNK:
+            self._compactor.take_in(snapshot.head.id, snapshot.blocks)
+        else:
             return snapshot
-        self._compactor.take_in(snapshot.head.id, snapshot.blocks)
         return self._reader.snapshot(snapshot.run, snapshot.key)
 
     def _curve(self, snapshot: Snapshot, query: SeriesQuery, returns: Snapshot | None) -> Curve:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardboard.wire.series import POINT
-from rewardboard_server.series.columns import Ints, Mask
+from rewardboard_server.series.columns import MARKED_POINT, Ints, Mask
 
 Rows = NDArray[Any]
 Streams = Iterable[tuple[str, Iterator[Rows]]]
@@ -37,21 +37,21 @@ def wide_csv(streams: Mapping[str, Iterator[Rows]]) -> Iterator[bytes]:
         yield _csv_rows(_arrow().table(columns, names=names))
 
 
-def long_csv(streams: Streams, dtype: np.dtype[Any]) -> Iterator[bytes]:
-    """A row for each point, one series after another."""
-    yield _csv_header(["key", *_names(dtype)])
+def long_csv(streams: Streams, marked: bool) -> Iterator[bytes]:
+    """A row for each point, one series after another. `marked` streams have MARKED_POINT."""
+    yield _csv_header(["key", *_names(MARKED_POINT if marked else POINT)])
     for key, stream in streams:
         for rows in stream:
             yield _csv_rows(_long_table(spreadsheet_safe(key), rows))
 
 
-def long_parquet(streams: Streams, dtype: np.dtype[Any]) -> Iterator[bytes]:
+def long_parquet(streams: Streams, marked: bool) -> Iterator[bytes]:
     import pyarrow.parquet
 
     sink = _Outbox()
     with pyarrow.parquet.ParquetWriter(
         sink,
-        _long_table("", np.zeros(0, dtype)).schema,
+        _long_table("", np.zeros(0, MARKED_POINT if marked else POINT)).schema,
         compression="zstd",
         use_dictionary=["key", "value"],
         column_encoding={"step": "DELTA_BINARY_PACKED", "time": "DELTA_BINARY_PACKED"},

@@ -4,6 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -15,7 +16,7 @@ from rewardboard.wire.batches import Block
 from rewardboard.wire.fields import new_id
 from rewardboard_server.series.columns import HIGHEST, Points
 from rewardboard_server.series.packing import zstd
-from rewardboard_server.series.records import INBOX, LEDGERS, Arrival, Ledger, under
+from rewardboard_server.series.records import INBOX, LEDGERS, Arrival, Ledger
 from rewardboard_server.store.base import Between, Store, update
 
 PART_BYTES = 8 * limits.MIB  # a MongoDB document holds 16
@@ -33,6 +34,17 @@ class Pending:
     start: int
     stop: int
     blocks: list[Block]
+
+    @cached_property
+    def by_key(self) -> dict[str, list[Block]]:
+        grouped: dict[str, list[Block]] = {}
+        for block in self.blocks:
+            grouped.setdefault(block.key, []).append(block)
+        return grouped
+
+    @property
+    def length(self) -> int:
+        return sum(len(block.steps) for block in self.blocks) // 8
 
     def is_new_to(self, compacted: Mapping[str, int]) -> bool:
         return self.start >= compacted.get(self.writer, 0)
@@ -60,7 +72,7 @@ class Inbox:
             return stop
         data = msgspec.msgpack.encode(blocks)
         if len(data) >= _COMPRESS_FROM:
-            data = zstd.compressor.compress(data)
+            data = zstd.quick.compress(data)
         id = _arrival_id(run, writer, start)
         arrival = Arrival(
             id=id,
@@ -110,9 +122,6 @@ class Inbox:
     def oldest(self, received: Between) -> Arrival | None:
         where = {"received": received, "is_part": False}
         return next(iter(self._store.find(INBOX, where, order=["received"], limit=1)), None)
-
-    def delete(self, run: str) -> None:
-        self._store.delete(INBOX, under(run))
 
     def _compacted(self, run: str, writer: str) -> int:
         ledger = self._store.get(LEDGERS, run)

@@ -31,6 +31,7 @@ class _Packed(msgspec.Struct, array_like=True):
 class _Zstd(threading.local):
     def __init__(self) -> None:
         self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self.quick = zstandard.ZstdCompressor(level=-5, write_checksum=True)
         self.decompressor = zstandard.ZstdDecompressor()
 
 

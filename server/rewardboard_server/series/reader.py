@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from rewardboard_server.series.columns import LOWEST, Cells, Points
-from rewardboard_server.series.inbox import Inbox, pending
+from rewardboard_server.series.inbox import Inbox, Pending, pending
 from rewardboard_server.series.packing import unpack
 from rewardboard_server.series.records import (
     HEADS,
@@ -18,6 +18,7 @@ from rewardboard_server.series.records import (
     PIECES,
     SEGMENTS,
     Head,
+    Ledger,
     head_id,
     under,
 )
@@ -42,12 +43,15 @@ class Reader:
 
     def snapshots(self, names: Sequence[tuple[str, str]]) -> Iterator[Snapshot]:
         """A snapshot for each pair of run and key, with three queries for many pairs."""
+        inboxes: dict[str, tuple[Ledger, list[Pending]]] = {}
         for at in range(0, len(names), _NAMES_AT_ONCE):
             some = names[at : at + _NAMES_AT_ONCE]
-            inboxes = {
-                run: (ledger, pending(ledger, arrivals))
-                for run, (ledger, arrivals) in self._inbox.read([run for run, _ in some]).items()
-            }
+            runs = {run for run, _ in some}
+            if runs != inboxes.keys():  # one run's many series share one copy of its inbox
+                inboxes = {
+                    run: (ledger, pending(ledger, arrivals))
+                    for run, (ledger, arrivals) in self._inbox.read(sorted(runs)).items()
+                }
             ids = [head_id(run, key) for run, key in some]
             heads = {head.id: head for head in self._store.find(HEADS, {"id": ids})}
             for (run, key), id in zip(some, ids, strict=True):

@@ -1,10 +1,12 @@
 """Which points a resume has replaced. This is decided when reading, so order of arrival is free."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rewardboard_server.series.columns import HIGHEST, Cells, Ints, Mask, Points
+from rewardboard_server.series.columns import HIGHEST, MARKED_POINT, Cells, Ints, Mask, Points
 from rewardboard_server.series.records import Resume
 
 
@@ -21,11 +23,13 @@ class Cuts:
         return len(self._epochs) > 0
 
     def apply(self, points: Points) -> Points:
-        return points[~self.replaces(points)] if self else points
+        return points[points.step <= self._cut(points.epoch)] if self else points
 
-    def replaces(self, points: Points) -> Mask:
-        replaced: Mask = points.step > self._cut(points.epoch)
-        return replaced
+    def marked(self, points: Points) -> NDArray[Any]:
+        """All the points, as an array of MARKED_POINT."""
+        rows = points.as_rows(MARKED_POINT)
+        rows["replaced"] = points.step > self._cut(points.epoch)
+        return rows
 
     def spares_some(self, cells: Cells) -> Mask:
         """False only where every point is replaced."""

@@ -1,7 +1,5 @@
 """Series as the rest of the server sees them."""
 
-import threading
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,7 +12,7 @@ from rewardboard.wire.runs import LastPoint, RunInfo
 from rewardboard.wire.series import BandData, BandQuery, ChartData, SeriesQuery
 from rewardboard_server.series import bands, charts
 from rewardboard_server.series.buckets import extent_of
-from rewardboard_server.series.columns import HIGHEST, LOWEST, MARKED_POINT, Points
+from rewardboard_server.series.columns import HIGHEST, LOWEST, Points
 from rewardboard_server.series.compaction import Compactor
 from rewardboard_server.series.curves import ByStep
 from rewardboard_server.series.drawing import Drawer
@@ -31,11 +29,7 @@ from rewardboard_server.series.records import (
     under,
 )
 from rewardboard_server.series.resumes import with_resume
-from rewardboard_server.series.segments import (
-    SEGMENT,
-    Damaged,
-    Segments,
-)
+from rewardboard_server.series.segments import Damaged, Segments
 from rewardboard_server.series.snapshot import CHUNKS_AT_ONCE, Snapshot
 from rewardboard_server.store.base import Between, Store, Table, update
 
@@ -53,9 +47,6 @@ class Series:
         self._compactor = Compactor(store, self._inbox, segments)
         self._reader = Reader(store, self._inbox, segments)
         self._drawer = Drawer(self._reader, self._compactor)
-        self._waiting: Counter[str] = Counter()
-        # Correctness does not rest on this lock. It spares repeated work, and bounds memory.
-        self._compacting = threading.Lock()
 
     def expected(self, run: str, writer: str, start: int) -> int | None:
         """None if no batch at `start` was taken, or else the offset at which to go on."""
@@ -64,9 +55,7 @@ class Series:
     def append(self, run: str, writer: str, start: int, stop: int, blocks: Sequence[Block]) -> int:
         """Take a batch, unless one at `start` was taken. Returns the offset at which to go on."""
         offset = self._inbox.add(run, writer, start, stop, blocks, self._clock())
-        self._waiting[run] += sum(len(block.steps) for block in blocks) // 8
-        if self._waiting[run] >= SEGMENT:
-            self.compact(run)  # a fast writer waits for this, so the inbox stays small
+        self._compactor.keep_up(run, blocks)
         return offset
 
     def resume(self, run: str, resumed: Resumed) -> None:
@@ -99,16 +88,19 @@ class Series:
         snapshot = self._reader.snapshot(run, key)
         return map(Points.as_rows, self._reader.stream(snapshot, replaced=replaced))
 
-    def history(self, run: str, key: str) -> Iterator[NDArray[Any]]:
-        """Every point ever logged, in step order, as arrays of MARKED_POINT."""
-        snapshot = self._reader.snapshot(run, key)
-        for points in self._reader.stream(snapshot, replaced=True):
-            rows = points.as_rows(MARKED_POINT)
-            rows["replaced"] = snapshot.cuts.replaces(points)
-            yield rows
+    def streams(
+        self, run: str, keys: Sequence[str], *, replaced: bool = False
+    ) -> Iterator[tuple[str, Iterator[NDArray[Any]]]]:
+        """Each key with its `points`. With `replaced`, they are arrays of MARKED_POINT."""
+        for snapshot in self._reader.snapshots([(run, key) for key in keys]):
+            stream = self._reader.stream(snapshot, replaced=replaced)
+            yield snapshot.key, map(snapshot.cuts.marked if replaced else Points.as_rows, stream)
 
-    def streams(self, run: str, keys: Sequence[str]) -> dict[str, Iterator[NDArray[Any]]]:
-        """`points` for several series, to be read side by side in bounded memory."""
+    def history(self, run: str, key: str) -> Iterator[NDArray[Any]]:
+        return next(self.streams(run, [key], replaced=True))[1]
+
+    def side_by_side(self, run: str, keys: Sequence[str]) -> dict[str, Iterator[NDArray[Any]]]:
+        """`points` for each key, in arrays small enough to hold one of each at once."""
         at_once = max(1, CHUNKS_AT_ONCE // max(1, len(keys)))
         return {
             snapshot.key: map(Points.as_rows, self._reader.stream(snapshot, chunks_at_once=at_once))
@@ -142,18 +134,14 @@ class Series:
         return self._reader.records(run)
 
     def delete(self, run: str) -> None:
-        with self._compacting:
-            self._inbox.delete(run)
-            self._store.delete(HEADS, under(run))
-            self._store.delete(PIECES, under(run))
-            self._store.delete(SEGMENTS, under(run))
+        with self._compactor.alone(run):
+            tables: list[Table[Any]] = [INBOX, HEADS, PIECES, SEGMENTS]
+            for table in tables:
+                self._store.delete(table, under(run))
             self._store.delete(LEDGERS, {"id": run})
-            self._waiting.pop(run, None)
 
     def compact(self, run: str) -> None:
-        with self._compacting:
-            self._waiting.pop(run, None)
-            self._compactor.compact(run)
+        self._compactor.compact(run)
 
     def tick(self) -> None:
         """Compact the runs that have waited long enough, whichever server took their batches."""

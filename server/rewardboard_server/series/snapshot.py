@@ -40,8 +40,7 @@ class Snapshot:
             (batch, block)
             for batch in self.batches
             if batch.is_new_to(self.head.compacted)
-            for block in batch.blocks
-            if block.key == self.key
+            for block in batch.by_key.get(self.key, ())
         ]
 
     @cached_property

@@ -50,8 +50,8 @@ class EpisodePlots extends Component {
   }
 
   #draw() {
-    const { traces, layout } = figure(this.steps, this.playhead.last);
-    this.#plot.style.height = `${layout.height}px`;
+    const { traces, layout, leastHeight } = figure(this.steps, this.playhead.last);
+    this.style.minHeight = `${leastHeight}px`;
     return draw(this.#plot, traces, layout);
   }
 
@@ -76,7 +76,6 @@ function figure(sides, last) {
   const top = (panel) => 1 - (panel * PANEL_HEIGHT) / height;
   /** @type {import("../charts/plotly.js").Options} */
   const layout = {
-    height: height + MARGIN.t + MARGIN.b,
     margin: { ...MARGIN, autoexpand: false },
     showlegend: false,
     hovermode: "x",
@@ -132,7 +131,7 @@ function figure(sides, last) {
         }),
     );
   });
-  return { traces, layout };
+  return { traces, layout, leastHeight: height + MARGIN.t + MARGIN.b };
 }
 
 customElements.define("rb-episode-plots", EpisodePlots);

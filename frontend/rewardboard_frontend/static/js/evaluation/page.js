@@ -12,7 +12,7 @@ import { onParams, param, setParams } from "../lib/url-state.js";
 import { card, notice, select, statusBadge, timeAgo } from "../lib/widgets.js";
 import { runCrumbs } from "../run/crumbs.js";
 import { episodeChooser, episodesCard, twinOf } from "./episodes.js";
-import { meanAndStd, shortProtocol, stepLabel } from "./protocol.js";
+import { meanAndStd, namesAmong, stepLabel } from "./protocol.js";
 import { evaluationDialog } from "./request-dialog.js";
 import { protocolCard, statisticsCard } from "./summary.js";
 
@@ -54,6 +54,9 @@ class EvaluationPage extends LiveView {
     const { sides, job } = state;
     const evaluations = sides.map((side) => side.evaluation);
     const [{ error, status, returns }] = evaluations;
+    const [{ episodes }] = sides;
+    const chosen =
+      episodes.find(({ index }) => String(index) === param("episode")) ?? episodes.at(0);
     return [
       header(state),
       error && notice("error", error),
@@ -65,13 +68,14 @@ class EvaluationPage extends LiveView {
           jobProgress(job),
           cancelButton(job),
         ),
+      returns && statisticsCard(evaluations),
+      chosen && viewerCard(sides, chosen),
       h(
         "div",
-        { class: "evaluation-summary", "data-key": "summary" },
-        returns && statisticsCard(evaluations),
+        { class: "evaluation-details", "data-key": "details" },
+        chosen && episodesCard(episodes, sides[1]?.episodes, chosen),
         protocolCard(evaluations),
       ),
-      ...episodeViews(sides),
     ];
   }
 }
@@ -88,10 +92,11 @@ async function loadSide(id) {
 function header({ run, sides, siblings }) {
   const [{ evaluation }] = sides;
   const comparable = siblings.filter((other) => other.returns && other.id !== evaluation.id);
+  const nameOf = namesAmong(siblings);
   /** @type {[string, string][]} */
   const choices = comparable.map((other) => [
     other.id,
-    `${stepLabel(other.step)}: ${shortProtocol(other)}`,
+    `${stepLabel(other.step)}: ${nameOf(other)}`,
   ]);
   /** @param {{currentTarget: HTMLSelectElement}} event */
   const onchange = (event) => setParams({ with: event.currentTarget.value }, { push: true });
@@ -116,15 +121,15 @@ function header({ run, sides, siblings }) {
         h("h1", null, sides[1] ? "Two evaluations" : "Evaluation"),
         statusBadge(evaluation.status),
       ),
-      sides.map(({ evaluation: { step, returns, job, created } }, side) =>
+      sides.map(({ evaluation: each }, side) =>
         h(
           "p",
           { class: "subtitle" },
           sideMark(side, sides),
-          stepLabel(step),
-          returns && [" · return ", h("strong", null, meanAndStd(returns))],
-          job ? " · " : " · during training, ",
-          timeAgo(created),
+          stepLabel(each.step),
+          each.returns && [" · return ", h("strong", null, meanAndStd(each.returns))],
+          ` · ${nameOf(each)} · ${each.job ? "" : "during training, "}`,
+          timeAgo(each.created),
         ),
       ),
     ),
@@ -145,10 +150,8 @@ function header({ run, sides, siblings }) {
   );
 }
 
-/** @param {Side[]} sides */
-function episodeViews([{ episodes, evaluation }, other]) {
-  const chosen = episodes.find(({ index }) => String(index) === param("episode")) ?? episodes[0];
-  if (!chosen) return [];
+/** @type {(sides: Side[], chosen: Episode) => HTMLElement} */
+function viewerCard([{ episodes, evaluation }, other], chosen) {
   const twin = other && twinOf(chosen, other.episodes);
   const shown = [{ episode: chosen, recordable: Boolean(evaluation.checkpoint) }];
   if (twin) shown.push({ episode: twin, recordable: Boolean(other.evaluation.checkpoint) });
@@ -165,7 +168,7 @@ function episodeViews([{ episodes, evaluation }, other]) {
     ),
   );
   viewer.id = "episode";
-  return [viewer, episodesCard(episodes, other?.episodes, chosen)];
+  return viewer;
 }
 
 customElements.define("rb-evaluation-page", EvaluationPage);

@@ -19,10 +19,14 @@ export function protocol({ request, outcome }) {
     Device: outcome?.device ?? request.device,
     Seeds: request.episodes > 1 ? `${request.seed}–${last}` : String(request.seed),
     "Step cap": cap === null ? "" : integer(cap),
-    Wrappers: pairs(outcome?.wrappers ?? {}),
+    Wrappers: pairs(Object.fromEntries(Object.entries(outcome?.wrappers ?? {}).filter(hasEffect))),
     Options: pairs(request.options),
   };
 }
+
+/** An environment's description also lists the wrappers that it does without. @param {[string, unknown]} entry */
+const hasEffect = ([name, value]) =>
+  !["null", "[]", "{}"].includes(JSON.stringify(value)) && !(name === "frame_stack" && value === 1);
 
 /** "10 episodes, deterministic, cpu, seeds 0–9". @param {Evaluation} evaluation */
 export function shortProtocol(evaluation) {
@@ -37,6 +41,24 @@ export function differences(evaluations) {
   return Object.keys(protocols[0] ?? {}).filter(
     (name) => new Set(protocols.map((each) => each[name])).size > 1,
   );
+}
+
+/**
+ * Names for a run's evaluations: the short protocol, and whatever else sets them apart.
+ * @param {Evaluation[]} evaluations
+ * @returns {(evaluation: Evaluation) => string}
+ */
+export function namesAmong(evaluations) {
+  const unnamed = differences(evaluations.filter(({ outcome }) => outcome)).filter(
+    (name) => !["Actions", "Device", "Seeds"].includes(name),
+  );
+  return (evaluation) => {
+    const parts = protocol(evaluation);
+    const extras = unnamed
+      .filter((name) => parts[name])
+      .map((name) => `${name.toLowerCase()} ${parts[name]}`);
+    return [shortProtocol(evaluation), ...extras].join(", ");
+  };
 }
 
 /** @param {import("../lib/types.js").Summary} summary */

@@ -30,13 +30,16 @@ export function statisticsCard(evaluations) {
   const remarks = (kind, title, lines, side) =>
     lines.length > 0 &&
     notice(kind, sideMark(side, evaluations), h("strong", null, title), bullets(lines));
+  const differing = differences(evaluations).join(", ").toLowerCase();
   return card(
     "Statistics",
-    null,
+    differing
+      ? h("span", { class: "badge warning wraps" }, `The protocol differs in ${differing}`)
+      : null,
     table("Statistics", HEADINGS, [rows("Return", "returns"), rows("Length", "lengths")]),
     h(
       "div",
-      { class: "stack padded" },
+      { class: "stack padded remarks" },
       evaluations.map(({ outcome }, side) => [
         remarks("warning", "Warnings", outcome?.warnings ?? [], side),
         remarks("info", "Assumptions", outcome?.assumptions ?? [], side),
@@ -60,10 +63,10 @@ export function protocolCard(evaluations) {
       : described.map((each, side) =>
           h("div", null, sideMark(side, evaluations), each[name] || NONE),
         );
-  const differing = differences(evaluations).join(", ").toLowerCase();
+
   return card(
     "Protocol",
-    differing ? h("span", { class: "badge warning" }, `differs in ${differing}`) : null,
+    null,
     facts(Object.keys(described[0]).map((name) => [name, value(name)])),
   );
 }

@@ -2,7 +2,7 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { duration, NONE, now } from "../lib/format.js";
+import { duration, now } from "../lib/format.js";
 import { evaluationUrl, runUrl } from "../lib/links.js";
 import { LiveView } from "../lib/live-view.js";
 import { paged } from "../lib/pager.js";
@@ -80,7 +80,8 @@ function row(job) {
       "td",
       { class: "wrap" },
       h("a", { href }, job.title),
-      job.attempt > 1 && h("small", null, ` attempt ${job.attempt}`),
+      job.attempt > 1 &&
+        h("small", { title: job.interruptions.join("\n") }, ` attempt ${job.attempt}`),
     ),
     h("td", null, statusBadge(job.status)),
     h(
@@ -92,7 +93,7 @@ function row(job) {
     ),
     h("td", null, job.placed ?? job.device),
     h("td", { class: "muted" }, timeAgo(job.created)),
-    numberCell(job.started ? duration(((job.ended ?? now()) - job.started) / 1000) : NONE),
+    numberCell(job.started && duration(((job.ended ?? now()) - job.started) / 1000)),
     actionsCell(cancelButton(job)),
   );
 }

@@ -175,6 +175,7 @@ export interface Job {
   waiting: string | null;
   cancelling: boolean;
   attempt: number;
+  interruptions: string[];
   worker: string | null;
   placed: string | null;
   progress: { done: number; total: number; seconds_left: number | null } | null;

@@ -29,14 +29,16 @@ export function looksOf(groups) {
 }
 
 /**
- * Split the groups by environment.
+ * Split the groups by environment, those with the most runs first.
  * @param {Group[]} groups
  * @returns {import("../charts/types.js").Panel[]}
  */
 export function panelsOf(groups) {
   const looks = looksOf(groups);
   const sources = groups.flatMap(({ members }, at) => members.map((m) => ({ ...looks[at], ...m })));
-  return [...Map.groupBy(sources, ({ env }) => env)].map(([env, sources]) => ({ env, sources }));
+  return [...Map.groupBy(sources, ({ env }) => env)]
+    .map(([env, sources]) => ({ env, sources, runs: sources.flatMap(({ runs }) => runs).length }))
+    .sort((a, b) => b.runs - a.runs);
 }
 
 /** @type {(project: string, signal: AbortSignal) => HTMLElement} */

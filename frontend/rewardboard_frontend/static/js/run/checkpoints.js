@@ -1,6 +1,6 @@
 /** A run's checkpoints, each with its evaluations beneath it. */
 
-import { meanAndStd, shortProtocol, stepLabel } from "../evaluation/protocol.js";
+import { meanAndStd, namesAmong, stepLabel } from "../evaluation/protocol.js";
 import { cancelButton, jobProgress } from "../jobs/status.js";
 import { h } from "../lib/dom.js";
 import { bytes, number } from "../lib/format.js";
@@ -47,9 +47,10 @@ export function checkpointsTab(state) {
     ];
     return h("div", { class: "card" }, emptyState("No checkpoints yet", hint));
   }
+  const nameOf = namesAmong(scored);
   const rows = shown.flatMap((group) => [
     checkpointRow(group, state),
-    ...group.evaluations.map((evaluation) => evaluationRow(evaluation, state)),
+    ...group.evaluations.map((evaluation) => evaluationRow(evaluation, nameOf(evaluation), state)),
   ]);
   return [
     new Set(charted.map(({ step }) => step)).size > 1 &&
@@ -64,7 +65,7 @@ export function checkpointsTab(state) {
         scored.length > 1 && pairButton((a, b) => evaluationUrl(a, { with: b })),
         evaluateAllButton(state),
       ],
-      table("Checkpoints", HEADINGS, rows),
+      h("div", { class: "wrap-rows" }, table("Checkpoints", HEADINGS, rows)),
       pager,
     ),
   ];
@@ -113,11 +114,11 @@ function checkpointRow({ id, step, checkpoint }, state) {
   );
 }
 
-/** @type {(evaluation: Evaluation, state: RunState) => HTMLElement} */
-function evaluationRow(evaluation, { jobs }) {
+/** @type {(evaluation: Evaluation, name: string, state: RunState) => HTMLElement} */
+function evaluationRow(evaluation, name, { jobs }) {
   const { id, returns, lengths, outcome, status, error } = evaluation;
   const job = jobs.find((each) => each.id === evaluation.job);
-  const name = shortProtocol(evaluation);
+
   const result =
     returns && lengths
       ? [meanAndStd(returns), ...[returns.min, returns.max, lengths.mean].map(number)].map(
@@ -130,7 +131,7 @@ function evaluationRow(evaluation, { jobs }) {
             "div",
             { class: "pending" },
             statusBadge(status),
-            job ? jobProgress(job) : h("div", { class: "job-error" }, error),
+            job ? jobProgress(job) : h("div", { class: "job-error", title: error }, error),
           ),
         );
   /** @type {(lines: string[] | undefined, noun: string, style: string) => HTMLElement | null} */

@@ -1,5 +1,5 @@
 import { draw, plain, release, seriesColor } from "../charts/plotly.js";
-import { differences, protocol, shortProtocol } from "../evaluation/protocol.js";
+import { namesAmong, protocol } from "../evaluation/protocol.js";
 import { Component } from "../lib/component.js";
 import { h, render } from "../lib/dom.js";
 import { evaluationUrl } from "../lib/links.js";
@@ -34,7 +34,7 @@ class EvaluationChart extends Component {
       showlegend: true,
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
       hovermode: "closest",
-      xaxis: { title: { text: "Environment steps" } },
+      xaxis: { title: { text: "Steps" } },
     };
     return draw(this.#plot, traces(this.#evaluations), layout).catch((error) =>
       render(this, errorState(error)),
@@ -49,18 +49,14 @@ function traces(evaluations) {
     evaluations.toSorted((a, b) => a.created - b.created),
     (evaluation) => JSON.stringify(protocol(evaluation)),
   );
-  const unnamed = differences(evaluations).filter(
-    (name) => !["Actions", "Device", "Seeds"].includes(name),
-  );
+  const nameOf = namesAmong(evaluations);
   return [...lines.values()].map((line, index) => {
     line.sort((a, b) => Number(a.step) - Number(b.step));
-    const extras = unnamed.map(
-      (name) => `, ${name.toLowerCase()} ${protocol(line[0])[name] || "none"}`,
-    );
+
     const color = seriesColor(index);
     const stds = line.map(({ returns }) => Number(returns?.std));
     return {
-      name: plain(shortProtocol(line[0]) + extras.join("")),
+      name: plain(nameOf(line[0])),
       x: line.map(({ step }) => step),
       y: line.map(({ returns }) => Number(returns?.mean)),
       customdata: line.map(({ id }) => id),

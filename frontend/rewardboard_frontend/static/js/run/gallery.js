@@ -2,13 +2,13 @@
 
 import { videoProblem } from "../episode/screen.js";
 import { stepLabel } from "../evaluation/protocol.js";
-import { Component } from "../lib/component.js";
 import { h } from "../lib/dom.js";
 import { integer, NONE, number } from "../lib/format.js";
 import { apiUrl, episodeUrl, evaluationUrl, fileUrl } from "../lib/links.js";
 import { paged } from "../lib/pager.js";
 import { card, downloadButton, emptyState, numberCell, table } from "../lib/widgets.js";
 import { pairButton, pickBox } from "./picking.js";
+import "./player.js";
 import { videosOf } from "./state.js";
 
 /** @import {Episode, RunFile} from "../lib/types.js" */
@@ -63,7 +63,7 @@ export function videoTile({ file, episode }, pickable = false) {
     h(
       "div",
       { class: "screen" },
-      videoProblem(file) ?? h("rb-video", { "data-file": file.id, "data-label": title }),
+      videoProblem(file) ?? h("rb-player", { "data-file": file.id, "data-label": title }),
     ),
     h(
       "figcaption",
@@ -109,23 +109,3 @@ function unfilmedCard(episodes) {
     table("Episodes without a video", ["Episode at", "#Seed", "#Return", "#Length"], rows),
   );
 }
-
-/** A plain player. Browsers allow only so many, so it makes one only once it is on the page. */
-class Video extends Component {
-  connected() {
-    const { file = "", label } = this.dataset;
-    const onerror = () =>
-      this.replaceChildren(
-        emptyState("This browser cannot play it", "Download the video instead."),
-      );
-    const attributes = {
-      controls: true,
-      playsinline: true,
-      preload: "metadata",
-      "aria-label": `Video: ${label}`,
-    };
-    this.replaceChildren(h("video", { src: fileUrl(file), onerror, ...attributes }));
-  }
-}
-
-customElements.define("rb-video", Video);

@@ -17,9 +17,11 @@ import { downloadLinks } from "./files.js";
 
 /** @param {RunState} state */
 export function runHeader(state) {
-  const { run, checkpoints } = state;
+  const { run, job, checkpoints } = state;
+  // Time in the queue does not count.
+  const since = job ? job.started : run.created;
   const until = run.status === "running" ? now() : run.ended;
-  const seconds = until === null ? 0 : (until - run.created) / 1000;
+  const seconds = since === null || until === null ? 0 : (until - since) / 1000;
   /** @type {[string, import("../lib/dom.js").Child][]} */
   const facts = [
     ["Environment", run.env],
@@ -27,7 +29,10 @@ export function runHeader(state) {
     ["Device", run.device],
     ["From", !["worker", "script"].includes(run.source) && run.source],
     ["Created", timeAgo(run.created)],
-    ["Duration", seconds >= 1 && run.source !== "upload" && duration(seconds)],
+    [
+      job && job.attempt > 1 ? "Last attempt" : "Duration",
+      seconds >= 1 && run.source !== "upload" && duration(seconds),
+    ],
   ];
   return h(
     "header",
@@ -42,7 +47,7 @@ export function runHeader(state) {
         h("h1", null, run.name),
         statusBadge(run.status),
         run.archived && h("span", { class: "badge warning" }, "archived"),
-        run.tags.map((tag) => h("span", { class: "badge tag" }, tag)),
+        run.tags.map((tag) => h("span", { class: "badge wraps" }, tag)),
       ),
       h(
         "p",

@@ -1,7 +1,7 @@
 /** One run: its header, what went wrong, and a tab for each kind of result. */
 
 import "../charts/run-health.js";
-import { cancelButton, jobProgress } from "../jobs/status.js";
+import { cancelButton, isActive, jobProgress } from "../jobs/status.js";
 import { h } from "../lib/dom.js";
 import { integer, plural } from "../lib/format.js";
 import { LiveView } from "../lib/live-view.js";
@@ -65,9 +65,9 @@ class RunPage extends LiveView {
 
   /** @param {RunState} state */
   view(state) {
-    const { run, jobs } = state;
+    const { run, job } = state;
     const open = Object.keys(TABS).find((name) => name === param("tab")) ?? this.#firstTab;
-    const job = jobs.find(({ id }) => id === run.job);
+
     const links = Object.entries(TABS).map(([tab, { label, count }]) => {
       const items = count?.(state);
       return h(
@@ -81,6 +81,7 @@ class RunPage extends LiveView {
       runHeader(state),
       binNotice(state),
       job &&
+        isActive(job) &&
         h(
           "div",
           { class: "card padded job-banner", "data-key": "job" },

@@ -12,6 +12,7 @@ import { get } from "../lib/api.js";
  * @property {Episode[]} episodes Those with a video, and on the episodes tab the script's own too.
  * @property {RunFile[]} files
  * @property {Job[]} jobs Those that are queued or running.
+ * @property {Job | null} job The one that trains the run.
  * @property {() => Promise<void>} refresh
  */
 
@@ -30,7 +31,10 @@ export async function loadRun(id, everyEpisode) {
     get(`runs/${id}/files`),
   ]);
   const [checkpoints, evaluations, episodes, files] = lists.map((list) => list.sort(latestFirst));
-  return { run, jobs, checkpoints, evaluations, episodes, files };
+  const job =
+    run.job &&
+    (jobs.find((/** @type {Job} */ { id }) => id === run.job) ?? (await get(`jobs/${run.job}`)));
+  return { run, job, jobs, checkpoints, evaluations, episodes, files };
 }
 
 /** @typedef {{step: number | null, created: number, index?: number}} Dated */

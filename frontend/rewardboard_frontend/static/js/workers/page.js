@@ -111,7 +111,11 @@ function deviceRow(
     "tr",
     { class: "device" },
     h("th", { scope: "row" }, name, h("small", null, model)),
-    h("td", null, connected && load !== null ? meter(load / 100, `${Math.round(load)}%`) : NONE),
+    h(
+      "td",
+      null,
+      connected && load !== null ? meter(load / 100, `${Math.round(load)}% busy`) : NONE,
+    ),
     h(
       "td",
       null,

@@ -1,0 +1,162 @@
+"""What an import is pointed at: a path or a database. Each lists the runs that it holds now."""
+
+import os
+import socket
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from rewardboard.errors import InvalidInput
+from rewardboard.importers.archives import unpack
+from rewardboard.importers.discovery import discover
+from rewardboard.importers.exported import ExportImport, read_manifest
+from rewardboard.importers.media import is_media, stamp_of
+from rewardboard.importers.mongo import DatabaseImport, VelDatabase, is_mongo_url
+from rewardboard.importers.readers.base import Options, Reading
+from rewardboard.importers.runs import FolderImport
+from rewardboard.importers.sources import FoundRun
+from rewardboard.importers.target import Server, Target, derived_id
+from rewardboard.wire.runs import DEFAULT_PROJECT
+
+_UNREADABLE = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods", ".parquet"), "save the table as CSV first."),
+    **dict.fromkeys((".gz", ".tgz", ".tar", ".xz", ".bz2", ".7z", ".rar"), "unpack it first."),
+}
+
+
+class RunImport(Protocol):
+    target: Target
+
+    @property
+    def problem(self) -> InvalidInput | None:
+        """Why no run came of it."""
+
+    def poll(self, following: bool) -> bool:
+        """Log what is new. False if the source was caught changing, and needs another look."""
+
+    def finish(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Candidate:
+    label: str
+    """The same at every look."""
+    open: Callable[[], RunImport]
+    size: int = 0
+    folder: str = ""
+    """Goes before the name of one of its files, in a message about the whole tree."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A run's id comes from the project and from where its files are.
+
+    That is this machine and their path, or else `source_id` and their path below the imported one.
+    """
+
+    server: Server
+    project: str | None
+    options: Options
+    source_id: str | None
+    advance: Callable[[int], None]
+
+    def target(self, name: str, *place: object, project: str = DEFAULT_PROJECT) -> Target:
+        project = self.project or project
+        return Target(self.server, derived_id(project, *place), project, name)
+
+
+class Location(Protocol):
+    problems: list[str]
+    """What could not even be looked at."""
+    when_empty: str
+
+    def candidates(self) -> list[Candidate]: ...
+
+
+@contextmanager
+def open_location(text: str, request: Request) -> Iterator[Location]:
+    if is_mongo_url(text):
+        with closing(VelDatabase(text)) as database:
+            yield _Database(database, request)
+        return
+    path = Path(text).expanduser().resolve()
+    suffix = path.suffix.lower() if path.is_file() else None
+    if not path.exists():
+        raise InvalidInput(f"There is no file or folder {text}.")
+    if suffix in _UNREADABLE:
+        raise InvalidInput(f"{path.name} cannot be imported: {_UNREADABLE[suffix]}")
+    if suffix != ".zip" or is_media(path):
+        yield _Tree(path, path, request, [])
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        # Runs look up to four folders above themselves for their parts. Those are empty.
+        root = Path(scratch, *["unpacked"] * 5, path.stem.strip(".") or "logs").resolve()
+        root.mkdir(parents=True)
+        yield _Tree(path, root, request, unpack(path, root))
+
+
+class _Tree:
+    def __init__(self, given: Path, root: Path, request: Request, problems: list[str]) -> None:
+        self.problems = problems
+        self.when_empty = (
+            f"There are no logs in {given.name}. Expected progress.csv, result.json, monitor "
+            "files, TensorBoard event files, CSV or JSON Lines tables, videos or checkpoints."
+        )
+        self._given = given
+        self._root = root
+        self._request = request
+        self._found: dict[str, FoundRun] = {}
+
+    def candidates(self) -> list[Candidate]:
+        found = discover(self._root)
+        self.problems = list(dict.fromkeys(self.problems + found.unreadable))
+        exports = [Candidate(str(path), partial(self._export, path)) for path in found.exports]
+        return exports + list(map(self._candidate, found.runs))
+
+    def _candidate(self, found: FoundRun) -> Candidate:
+        label = f"{found.path}#{found.seed}"
+        self._found[label] = found
+        stamp = stamp_of(path for source in found.sources for path in source.paths)
+        is_below = self._root in found.folder.parents
+        folder = f"{found.folder.relative_to(self._root)}/" if is_below else ""
+        return Candidate(label, partial(self._open, label), sum(s[1] for s in stamp), folder)
+
+    def _open(self, label: str) -> RunImport:
+        found, request = self._found[label], self._request
+        below = os.path.relpath(found.path, self._root)
+        if request.source_id:
+            origin, place = (
+                os.path.normpath(f"{self._given.name}/{below}"),
+                (request.source_id, below),
+            )
+        else:
+            origin = os.path.normpath(self._given / below)
+            place = (socket.gethostname(), origin)
+        blank = Reading(found.folder, request.options, request.advance)
+        target = request.target(found.name, *place, found.seed)
+        return FolderImport(target, lambda: self._found[label], blank, origin)
+
+    def _export(self, folder: Path) -> RunImport:
+        manifest = read_manifest(folder)
+        run = manifest.run
+        target = self._request.target(run.name, "export", run.id, run.revision, project=run.project)
+        return ExportImport(target, folder, manifest)
+
+
+class _Database:
+    def __init__(self, database: VelDatabase, request: Request) -> None:
+        self.problems: list[str] = []
+        self.when_empty = f"{database.label} holds no vel runs. Name another database in the URL."
+        self._database = database
+        self._request = request
+
+    def candidates(self) -> list[Candidate]:
+        return [Candidate(name, partial(self._open, name)) for name in self._database.run_names()]
+
+    def _open(self, name: str) -> RunImport:
+        target = self._request.target(name, self._request.source_id or self._database.label, name)
+        return DatabaseImport(target, self._database, name, Reading(options=self._request.options))
