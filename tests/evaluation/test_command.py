@@ -112,6 +112,16 @@ def test_the_wrong_environment_fails_with_both_shapes_and_leaves_no_run(lab, mod
     assert [run.id for run in lab.api.runs("checkpoints")] == [run.id for run in before]
 
 
+def test_a_missing_device_is_refused_unless_the_evaluation_may_wait(lab, result):
+    checkpoint = result["checkpoint"]
+    refused = lab.cli("evaluate", checkpoint, "--torch-device", "cuda:63")
+    assert "No worker offers cuda:63" in refused.stderr
+
+    waiting = lab.api.evaluate(checkpoint, device="cuda:63", wait_for_device=True)
+    assert lab.api.job(waiting.job).status == "queued"
+    lab.connection.request("POST", f"jobs/{waiting.job}/cancel")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -290,3 +290,13 @@ def test_a_real_training_is_followed_across_a_kill(server, project, tmp_path):
     episodes = sum(len(path.read_text().splitlines()) - 2 for path in tmp_path.glob("*monitor.csv"))
     assert len(stored(server, run.id, "r", replaced=True)) == episodes
     assert [c.step for c in server.api.checkpoints(run.id)] == [384, 768, 1152, 1536]
+
+
+def test_stopping_at_once_still_takes_what_a_better_file_might_have_claimed(
+    server, project, tmp_path
+):
+    (tmp_path / "progress.csv").write_text("time/total_timesteps,train/loss\n10,0.5\n")
+    (tmp_path / "0.monitor.csv").write_text(monitor([(3.0, 10, 1.0)]))
+    with importer(server, tmp_path, project) as following:
+        (run,) = following.follow(wait=lambda _: True).runs
+    assert stored(server, run.id, "r") == [(10, 3.0)]

@@ -172,7 +172,9 @@ def test_a_batch_larger_than_a_mongodb_document_is_kept(store, run):
         run.blocks.append(block(key, steps, bits.view(float), times))
     assert run.series.append(run.id, "w", 0, 1, run.blocks) == 1
     assert run.points("e").tobytes() == run.expected("e").tobytes()
-    assert store.find(INBOX, {"run": run.id}) == []
+    run.compact()
+    assert run.points("e").tobytes() == run.expected("e").tobytes()
+    assert not store.find(INBOX, {"run": run.id})
 
 
 def test_any_server_s_tick_compacts_what_has_waited(store, clock):

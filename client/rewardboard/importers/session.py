@@ -91,11 +91,14 @@ class Importer:
             if wait(min(max(POLL_SECONDS, 4 * (time.process_time() - began)), _LONGEST_PAUSE)):
                 break
         for _ in range(2):  # some things are taken only when they are seen a second time
-            self.poll(following=True)
+            self.poll(following=True, last=True)
         return self._outcome()
 
-    def poll(self, following: bool) -> None:
-        """Look at everything once. A follower waits for a server or database that is away."""
+    def poll(self, following: bool, last: bool = False) -> None:
+        """Look at everything once. A follower waits for a server or database that is away.
+
+        It leaves files that are changing to its next look, unless this is the `last`.
+        """
         try:
             candidates = self._location.candidates()
             self._watcher.expect(sum(candidate.size for candidate in candidates))
@@ -104,7 +107,7 @@ class Importer:
             # Runs that are open go first: their journals take points without the server.
             for candidate in sorted(candidates, key=lambda each: each.label not in self._open):
                 if candidate.label not in self._given_up:
-                    self._visit(candidate, following)
+                    self._visit(candidate, following, patient=last or not following)
         except Unavailable as error:
             if not following:
                 raise
@@ -112,12 +115,12 @@ class Importer:
         else:
             self._skipped.pop("", None)
 
-    def _visit(self, candidate: Candidate, following: bool) -> None:
+    def _visit(self, candidate: Candidate, following: bool, patient: bool) -> None:
         label = candidate.label
         try:
             if label not in self._open:
                 self._open[label] = candidate.open()
-            self._catch_up(candidate, self._open[label], following)
+            self._catch_up(candidate, self._open[label], following, patient)
         except (InvalidInput, Conflict, MissingExtra) as error:
             self._skip(label, str(error))
         except RewardboardError:
@@ -130,9 +133,11 @@ class Importer:
         if label in self._open and (not following or label in self._given_up):
             self._open.pop(label).target.release()
 
-    def _catch_up(self, candidate: Candidate, run: RunImport, following: bool) -> None:
+    def _catch_up(
+        self, candidate: Candidate, run: RunImport, following: bool, patient: bool
+    ) -> None:
         for _ in range(_ATTEMPTS):
-            if run.poll(following) or following:
+            if run.poll(following) or not patient:
                 break
             time.sleep(POLL_SECONDS / 2)
         else:

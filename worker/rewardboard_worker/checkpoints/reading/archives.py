@@ -14,6 +14,15 @@ MEMBERS = 100_000
 _LARGE = 256 * limits.MIB
 _EXPANSION = 100
 _ESCAPES = re.compile(r"^([/\\]|[A-Za-z]:)|(^|[/\\])\.\.([/\\]|$)")
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    OSError,
+    ValueError,
+    OverflowError,
+)
 
 
 def is_zip(head: bytes) -> bool:
@@ -52,7 +61,7 @@ class Archive:
             )
             if _ESCAPES.search(member.filename):
                 raise InvalidInput(f"its member {member.filename!r} has a path outside its folder")
-        self.names = dict.fromkeys(member.filename for member in members if not member.is_dir())
+        self.names = dict.fromkeys(name for name in self.zip.namelist() if not name.endswith("/"))
 
     def folder_of(self, *names: str) -> str | None:
         """The folder that holds all of `names`: '' for the top, 'name/' for one just below."""
@@ -66,5 +75,5 @@ class Archive:
         try:
             with self.zip.open(member) as stream:
                 return stream.read(member.file_size + 1)
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
+        except _DAMAGE as error:
             raise InvalidInput(f"its member {name!r} is damaged ({error})") from error

@@ -81,6 +81,10 @@ class Reader:
         graph = machine.run()
         keys = Machine(stream).run()
         storages, position = {}, stream.tell()
+        if not isinstance(keys, list) or not all(
+            isinstance(key, str) and key in machine.kinds for key in keys
+        ):
+            raise InvalidInput("its list of tensors is damaged")
         for key in keys:
             count = int.from_bytes(data[position : position + 8], "little")
             end = position + 8 + count * arrays.torch_dtype(machine.kinds[key]).itemsize
