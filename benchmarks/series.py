@@ -89,9 +89,16 @@ def _charts(server: Server, long: str, short: list[str]) -> list[Row]:
         request = SeriesQuery(runs=runs, key="y", **query)
         return lambda: server.connection.post("charts", request, list[ChartData])
 
-    chart(short[:1])()
-    one = _median_ms(chart([run]) for run in short[1:10])
-    fifty = _median_ms([chart(short[10:])])
+    chart(short)()  # which compacts the runs that were logged last
+    # Fifty runs overflow the server's cache, so each of these reads all from the database.
+    turns = [
+        (
+            _median_ms([chart(short[10:], buckets=buckets)]),
+            _median_ms(chart([run], buckets=buckets) for run in short[:10]),
+        )
+        for buckets in range(1001, 1008)
+    ]
+    fifty, one = map(median, zip(*turns, strict=True))
     one_again, fifty_again = (_median_ms([chart(runs)] * 15) for runs in (short[:1], short[10:]))
     whole = _median_ms(chart([long], buckets=1000 + n) for n in range(9))
     rng = np.random.default_rng(0)

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -100,12 +101,13 @@ def _chart(server: Server, workdir: Path) -> Row:
     with Run("chart", Address(Home(workdir), server.url, server.token), owner=True) as run:
         run.log_array("y", values, steps)
     write_events(workdir / "events", {"y": values})
-    query = codec.dumps(SeriesQuery(runs=[run.id], key="y"))
+    # No request is the same as an earlier one, whose answer the server would remember.
+    queries = (codec.dumps(SeriesQuery(runs=[run.id], key="y", start=-n)) for n in count())
     with peers.tensorboard(workdir / "events") as url:
         scalars = f"{url}/data/plugin/scalars/scalars?run=.&tag=y"
         until(lambda: f", {CHART_POINTS - 1}, ".encode() in (peers.fetch(scalars) or b""), 600, 1)
         theirs = _median_ms(lambda: peers.fetch(scalars))
-    ours = _median_ms(lambda: server.connection.request("POST", "charts", query))
+    ours = _median_ms(lambda: server.connection.request("POST", "charts", next(queries)))
     return Row("A chart of 1M points", ours, "ms", "TensorBoard", theirs, "< 1×", ours < theirs)
 
 

@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 from unittest import mock
 
-import gymnasium
 import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
@@ -20,8 +19,8 @@ from benchmarks.report import Row
 from rewardboard import local
 from rewardboard.integrations.sb3 import Recorder
 
-ROLLOUT = 2048
-TURNS = 12
+ROLLOUT = 512
+TURNS = 100
 MOST_OVERHEAD = 0.03
 
 
@@ -58,7 +57,7 @@ class _Trainee:
         self.times: list[float] = []
         self._run = run
         self._recorder = run and Recorder(run)
-        self._model = PPO("MlpPolicy", gymnasium.make("CartPole-v1"), seed=0, device="cpu")
+        self._model = PPO("MlpPolicy", "CartPole-v1", n_steps=ROLLOUT, seed=0, device="cpu")
         self._model.set_logger(Logger(None, []))
 
     def take_turn(self) -> None:

@@ -49,6 +49,7 @@ class Run:
         self._opened = now() if owner else None
         self._epoch = time_ns() // 1000
         self._last_step = next_step - 1
+        self._first_step = next_step
         self._array_ends: dict[str, int] = {}
         self._printed = itertools.count()
         self._packers: dict[tuple[str, ...], records.RowPacker] = {}
@@ -71,11 +72,12 @@ class Run:
     def log_array(self, key: str, values: Any, steps: Any = None, times: Any = None) -> None:
         """Log many points of one series. `times` are seconds since the epoch, by default now.
 
-        Without `steps`, the points are numbered on from the key's previous array.
+        Without `steps`, the points are numbered on from the key's previous array, or from where
+        the run was reopened or resumed.
         """
         with self._guarded(f"the array {key!r}") as channel:
             key, column = coerce.as_key(key), coerce.as_column(values)
-            first = self._array_ends.get(key, 0)
+            first = self._array_ends.get(key, self._first_step)
             at = np.arange(first, first + len(column)) if steps is None else coerce.as_steps(steps)
             seconds = (
                 np.full(len(column), time.time()) if times is None else coerce.as_column(times)
@@ -107,7 +109,7 @@ class Run:
         """Log an episode's return and length, and keep its steps for the episode viewer."""
         with self._guarded("an episode") as channel:
             played = PlayedEpisode(
-                attachments.trace_of(rewards, actions, values),
+                attachments.trace_of(rewards, actions, values, channel.complain),
                 seed,
                 bool(truncated),
                 None if video is None else Path(video),
@@ -202,7 +204,9 @@ class Run:
             step, keys = coerce.as_step(step), None if keys is None else list(keys)
             self._epoch = max(self._epoch + 1, time_ns() // 1000)
             self._packers.clear()  # they carry the epoch
-            self._last_step = step
+            self._last_step, self._first_step = step, step + 1
+            for key in self._array_ends.keys() & (self._array_ends if keys is None else keys):
+                self._array_ends[key] = min(self._array_ends[key], step + 1)
             channel.emit(Resumed(self._epoch, step, keys))
 
     def flush(self, timeout: float = PATIENCE_SECONDS) -> bool:
@@ -254,6 +258,7 @@ class Run:
             channel = Channel(self.id, self._address, self._opened)
             self._append, self._live = channel.writer.append, channel
             _open_runs.add(self)
+            _finish_when_a_child_exits()
         return self._live
 
     def _release(self) -> None:
@@ -317,7 +322,14 @@ _open_runs: set[Run] = set()
 def _finish_open_runs() -> None:
     uncaught = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
     for run in list(_open_runs):
-        run.finish(*_ending(uncaught))
+        run.finish(*_ending(sys.exc_info()[1] or uncaught))
+
+
+def _finish_when_a_child_exits() -> None:
+    """The children of multiprocessing skip `atexit`, or reach it with their exception forgotten."""
+    util = sys.modules.get("multiprocessing.util")
+    if util and sys.modules["multiprocessing"].parent_process():
+        util.Finalize(None, _finish_open_runs, exitpriority=0)
 
 
 def _leave_journals_to_parent() -> None:

@@ -207,7 +207,10 @@ def _opened(run: RunInfo, time: int) -> RunInfo:
     busy = run.job is not None and run.status in ("queued", "running")
     if time <= run.opened or busy:
         return run
-    return replace(run, opened=time, status="running", job=None, error=None, ended=None)
+    # Out of the bin too, or what is logged now would soon be purged with it.
+    return replace(
+        run, opened=time, status="running", job=None, error=None, ended=None, deleted=None
+    )
 
 
 def _ended(run: RunInfo, event: Ended) -> RunInfo:

@@ -89,3 +89,12 @@ def test_a_silent_script_shows_as_crashed_until_it_speaks_again(services, take, 
     assert wait(20) == "crashed"
     services.pulses.hear("run")
     assert wait(1) == "running"
+
+
+def test_a_deleted_run_that_is_opened_again_leaves_the_bin(services, take):
+    take(0, 1, Opened(5), Ended("finished", 5, 9))
+    services.runs.bin("run")
+
+    take(0, 1, Opened(20), block("x", [1]), writer="again")
+
+    assert [run.id for run in services.runs.all()] == ["run"]

@@ -96,9 +96,6 @@ class Series:
             stream = self._reader.stream(snapshot, replaced=replaced)
             yield snapshot.key, map(snapshot.cuts.marked if replaced else Points.as_rows, stream)
 
-    def history(self, run: str, key: str) -> Iterator[NDArray[Any]]:
-        return next(self.streams(run, [key], replaced=True))[1]
-
     def side_by_side(self, run: str, keys: Sequence[str]) -> dict[str, Iterator[NDArray[Any]]]:
         """`points` for each key, in arrays small enough to hold one of each at once."""
         at_once = max(1, CHUNKS_AT_ONCE // max(1, len(keys)))
