@@ -53,6 +53,15 @@ class Home:
         """Likewise while they need its worker."""
         return self.path / "servers" / "worker-wanted.lock"
 
+    @property
+    def delivering(self) -> Path:
+        """Locked by a server, or by `sync`, while it delivers the journals that were left here."""
+        return self.path / "servers" / "delivering.lock"
+
+    @property
+    def last_served(self) -> Path:
+        return self.path / "servers" / "last-served"
+
     def create(self) -> None:
         """Make the folder, readable by its owner alone, and check that it can be written."""
         try:

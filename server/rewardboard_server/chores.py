@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
+from rewardboard import locks
 from rewardboard.connection import Connection, is_local
 from rewardboard.errors import RewardboardError
 from rewardboard.home import Home
@@ -15,7 +16,6 @@ from rewardboard.journal.folder import find_journals
 from rewardboard_server.services import Services
 
 log = logging.getLogger(__name__)
-_taking_up = threading.Lock()
 
 
 @contextmanager
@@ -41,9 +41,9 @@ def doing_chores(services: Services, own: Connection) -> Iterator[None]:
 
 def take_up_journals(services: Services, own: Connection) -> None:
     """Deliver the journals on this home that their processes left behind."""
-    problem = None
-    with _taking_up:  # so that returning means done, and not "another thread is at it"
-        for journal in find_journals(Home(services.settings.home).journals):
+    home, problem = Home(services.settings.home), None
+    with locks.holding(home.delivering):  # so that returning means done, not "another is at it"
+        for journal in find_journals(home.journals):
             try:
                 with suppress(FileNotFoundError):  # its writer has just delivered and removed it
                     if _is_meant_for(journal.header().url, own.url, services.settings.public_url):

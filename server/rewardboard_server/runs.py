@@ -30,6 +30,9 @@ RUNS = Table("runs", RunInfo, ("updated", "deleted", "revision"), (("updated",),
 OVERLAP_MS = 5_000
 """A record can be stored a little after its time was read, so "since" looks back this far."""
 
+_READ_ALL_MS = 60_000
+"""Catches what "since" misses: a stalled write, another server's slow clock, or a restore."""
+
 _MERGED = ("config", "details", "roles")
 _ENV_KEYS = ("env", "env_id", "env_name", "environment")
 
@@ -39,7 +42,7 @@ class Runs:
         self._store = store
         self._clock = clock
         self._cache: dict[str, RunInfo] = {}
-        self._cached_at: int | None = None
+        self._cached_at = self._read_all_at = -_READ_ALL_MS
         self._cache_lock = threading.Lock()
 
     def create(self, run: RunInfo) -> RunInfo:
@@ -67,11 +70,15 @@ class Runs:
         return [found.get(id) or self.get(id) for id in ids]
 
     def all(self, project: str | None = None) -> list[RunInfo]:
-        """The runs that are not deleted, oldest first. Only changed ones are read again."""
+        """The runs that are not deleted, oldest first. Mostly, only changed ones are read."""
         with self._cache_lock:
             now = self._clock()
-            if self._cached_at is None:
-                self._refresh(self._store.find(RUNS, {}))
+            if now - self._read_all_at >= _READ_ALL_MS:
+                stored = self._store.find(RUNS, {})
+                for id in self._cache.keys() - {run.id for run in stored}:
+                    del self._cache[id]
+                self._refresh(stored)
+                self._read_all_at = now
             else:
                 since = min(now, self._cached_at)
                 for removal in self._store.find(REMOVALS, {"time": Between(since - OVERLAP_MS)}):

@@ -1,5 +1,6 @@
 """The server's settings. Each is also an environment variable, such as REWARDBOARD_PUBLIC_URL."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -9,11 +10,21 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from rewardboard.errors import InvalidInput
 from rewardboard.home import Home
+from rewardboard.wire import codec
 from rewardboard_server.blobs import Blobs, open_blobs
 from rewardboard_server.store import open_store
 from rewardboard_server.store.base import Store
+from rewardboard_server.store.urls import HIDDEN, without_password
 
 DEFAULT_PORT = 8321
+
+
+@dataclass(frozen=True)
+class _Served:
+    """Where the home's latest `serve` kept its data. None stands for the default."""
+
+    db: str | None
+    files: str | None
 
 
 class Settings(BaseSettings):
@@ -54,10 +65,10 @@ class Settings(BaseSettings):
         "all", description="Which checkpoints are kept once a run has ended."
     )
 
-    @field_validator("home")
+    @field_validator("home", "files")
     @classmethod
-    def _absolute(cls, path: Path) -> Path:
-        return path.expanduser().absolute()
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().absolute()
 
     @field_validator("public_url")
     @classmethod
@@ -81,13 +92,40 @@ class Settings(BaseSettings):
                 f"{first['msg'].removeprefix('Value error, ')}."
             ) from None
 
+    def note_as_served(self, store: Store) -> None:
+        served = _Served(self.db and store.name, None if self.files is None else str(self.files))
+        Home(self.home).last_served.write_bytes(codec.dumps(served))
+
+    def as_last_served(self) -> "Settings":
+        """With the database and folder of the home's latest `serve`, where none is named.
+
+        Otherwise a command that runs while that server is down would put its data elsewhere.
+        """
+        try:
+            last = codec.loads(Home(self.home).last_served.read_bytes(), _Served)
+        except (OSError, ValueError):
+            return self
+        if self.db is None and HIDDEN in (last.db or ""):
+            raise InvalidInput(
+                f"This home was last served from {last.db}, whose password is not kept. "
+                "Set REWARDBOARD_DB to the database to use."
+            )
+        if self.db is not None and without_password(self.db) != last.db:
+            return self
+        files = self.files or (last.files and Path(last.files))
+        return self.model_copy(update={"db": self.db or last.db, "files": files})
+
     @property
     def base(self) -> str:
         """The path under which pages live, ending in '/'."""
         return urlsplit(self.public_url or "").path + "/"
 
+    @property
+    def database_url(self) -> str:
+        return self.db or f"sqlite:///{Home(self.home).database}"
+
     def open_storage(self) -> tuple[Store, Blobs]:
         home = Home(self.home)
         home.create()
-        store = open_store(self.db or f"sqlite:///{home.database}")
+        store = open_store(self.database_url)
         return store, open_blobs(store, self.files, home.files)

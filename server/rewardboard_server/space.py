@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from rewardboard.wire import codec
 from rewardboard.wire.evaluations import Evaluation
-from rewardboard.wire.files import Blob
+from rewardboard.wire.files import Blob, Checkpoint
 from rewardboard.wire.runs import ProjectUsage, RunInfo, RunUsage
 from rewardboard_server.blobs import Blobs
 from rewardboard_server.clock import Clock
@@ -81,7 +81,7 @@ class Space:
         checkpoints = self.checkpoints.of(run.id)
         if len(checkpoints) < 2 or self.jobs.find(run=run.id, statuses=["queued", "running"]):
             return
-        kept = {checkpoints[-1].id, *_best_checkpoints(self.evaluations.of(run.id))}
+        kept = _latest_of_each_sort(checkpoints) | _best_checkpoints(self.evaluations.of(run.id))
         if surplus := [checkpoint for checkpoint in checkpoints if checkpoint.id not in kept]:
             for checkpoint in surplus:
                 self.checkpoints.delete(checkpoint.id)
@@ -95,6 +95,12 @@ class Space:
         if candidates:
             for blob in candidates - self._blobs_of(None):
                 self.blobs.delete(blob.digest)
+
+
+def _latest_of_each_sort(checkpoints: list[Checkpoint]) -> set[str]:
+    """Those without a step cannot be placed among the rest, nor can a library's 'best_model'."""
+    latest = {(each.step is None, "best" in each.name.lower()): each.id for each in checkpoints}
+    return set(latest.values())
 
 
 def _best_checkpoints(evaluations: list[Evaluation]) -> set[str | None]:

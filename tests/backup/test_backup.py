@@ -112,7 +112,7 @@ def archive(services, tmp_path, monkeypatch):
     blob = services.blobs.put([b"contents of the file"])
     services.files.add(File(id="f", run="run", name="f", kind="other", blob=blob, created=0))
     monkeypatch.setenv("REWARDBOARD_HOME", str(services.settings.home))
-    backup(tmp_path / "backup.zip")
+    backup(tmp_path / "backup.zip", db=services.store.name)
     return tmp_path / "backup.zip"
 
 
@@ -125,12 +125,12 @@ def test_a_server_that_is_already_running_shows_what_is_restored(archive, tmp_pa
         assert len(server.api.series("run", "y").values) == 5000
 
 
-def test_nothing_is_overwritten_unasked(archive):
+def test_nothing_is_overwritten_unasked(archive, services):
     with pytest.raises(Conflict, match="only into an empty one"):
         restore(archive)
     with pytest.raises(Conflict, match="--force"):
         backup(archive)
-    backup(archive, force=True)
+    backup(archive, db=services.store.name, force=True)
 
 
 def test_backing_up_the_wrong_database_or_folder_is_not_silent(archive, tmp_path):

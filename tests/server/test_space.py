@@ -5,6 +5,8 @@ from rewardboard.wire.evaluations import Evaluation, EvaluationRequest, Outcome
 from rewardboard.wire.files import Checkpoint, File
 from rewardboard_server.runs import Runs
 from rewardboard_server.schema import TABLES
+from rewardboard_server.services import Services
+from rewardboard_server.settings import Settings
 from tests.server.test_ingest import block
 
 
@@ -52,6 +54,13 @@ def test_a_deleted_run_can_be_restored_until_the_bin_is_emptied(services, clock)
         services.runs.restore("run")
 
 
+def test_a_server_with_a_slow_clock_is_heard_of_within_a_minute(services, clock):
+    assert services.runs.all() == []
+    Runs(services.store, lambda: clock() - 3_600_000).ensure("late")
+    clock.advance(60)
+    assert [run.id for run in services.runs.all()] == ["late"]
+
+
 def test_deleting_frees_what_no_other_run_uses(services):
     for run in ("gone", "kept"):
         services.runs.ensure(run)
@@ -78,6 +87,30 @@ def test_unused_contents_go_only_when_they_are_old(services, clock):
     clock.advance(25 * 3600)
     services.space.delete_orphans()
     assert [services.blobs.size(blob.digest) for blob in (used, unused)] == [used.size, None]
+
+
+def test_another_database_on_the_same_home_leaves_the_first_one_s_files(services, clock, tmp_path):
+    services.runs.ensure("run")
+    blob = add_checkpoint(services, "run", 1)
+    other = Services(Settings(home=services.settings.home, db=f"sqlite:///{tmp_path}/new"), clock)
+    clock.advance(25 * 3600)
+
+    other.space.delete_orphans()
+
+    other.store.close()
+    assert services.blobs.size(blob.digest) == blob.size
+
+
+def test_the_rule_keeps_what_a_library_called_best_and_what_has_no_step(services):
+    run, blob = services.runs.ensure("run"), services.blobs.put([b"weights"])
+    steps = {"at-1": 1, "at-2": 2, "best_model": None, "draft": None, "final": None}
+    for created, (name, step) in enumerate(steps.items()):
+        fields = {"entry": "m", "files": {"m": blob}, "step": step, "created": created}
+        services.checkpoints.add(Checkpoint(id=name, run="run", name=name, **fields))
+
+    services.space.keep_best_and_latest(run)
+
+    assert [each.name for each in services.checkpoints.of("run")] == ["at-2", "best_model", "final"]
 
 
 def test_the_rule_keeps_the_latest_checkpoint_and_the_best_of_each_protocol(services):

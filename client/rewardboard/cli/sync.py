@@ -1,11 +1,12 @@
 """`rewardboard sync`"""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rewardboard import local
+from rewardboard import local, locks
 from rewardboard.cli.output import err, out
 from rewardboard.connection import Address, is_local
 from rewardboard.errors import InvalidInput, Unavailable
@@ -31,7 +32,9 @@ def sync(
         out.print("Nothing to deliver.")
         return
     failures = 0
-    with local.connected() as connection:
+    with local.connected() as connection, ExitStack() as turn:
+        if address.home.servers():  # one may be halfway through these very journals
+            turn.enter_context(locks.holding(address.home.delivering))
         for journal in journals:
             try:
                 if not paths and address.url is None:

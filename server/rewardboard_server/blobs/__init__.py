@@ -18,4 +18,4 @@ def open_blobs(store: Store, folder: Path | None, default_folder: Path) -> Blobs
 
         if isinstance(store, MongoStore):
             return GridBlobs(store)
-    return FolderBlobs(folder or default_folder)
+    return FolderBlobs(folder or default_folder, store.name)

@@ -36,7 +36,10 @@ class Blobs(Protocol):
     def delete(self, digest: str) -> None: ...
 
     def list(self, older_than_ms: int) -> Iterator[Blob]:
-        """The blobs last stored before that time, in milliseconds since the epoch."""
+        """The blobs last stored before that time, in milliseconds since the epoch.
+
+        Leaves out any that another database may refer to, so that none is taken for unused.
+        """
 
 
 def is_digest(text: str) -> bool:

@@ -1,4 +1,7 @@
-"""File contents in a folder: `ab/abcdef...`, with half-written ones apart in `incoming/`."""
+"""File contents in a folder: `ab/abcdef...`, with half-written ones apart in `incoming/`.
+
+`databases.txt` names each database that has used the folder, as when a home tries out another.
+"""
 
 import os
 import time
@@ -19,11 +22,15 @@ from rewardboard_server.blobs.base import (
 
 
 class FolderBlobs:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, database: str) -> None:
         self._folder = folder
         self._incoming = folder / "incoming"
+        self._users = folder / "databases.txt"
         with self._writing():
             self._incoming.mkdir(parents=True, exist_ok=True)
+            if not self._users.exists() or database not in self._databases():
+                with self._users.open("a") as users:
+                    print(database, file=users)
         for partial in self._incoming.iterdir():
             with suppress(FileNotFoundError):
                 if partial.stat().st_mtime < time.time() - ABANDONED_AFTER_S:
@@ -67,6 +74,8 @@ class FolderBlobs:
             self._path(digest).unlink(missing_ok=True)
 
     def list(self, older_than_ms: int) -> Iterator[Blob]:
+        if len(self._databases()) > 1:
+            return
         for path in self._folder.glob("??/*"):
             try:
                 status = path.stat()
@@ -74,6 +83,9 @@ class FolderBlobs:
                 continue
             if is_digest(path.name) and status.st_mtime_ns < older_than_ms * 1_000_000:
                 yield Blob(digest=path.name, size=status.st_size)
+
+    def _databases(self) -> set[str]:
+        return set(self._users.read_text().splitlines())
 
     def _path(self, digest: str) -> Path:
         return self._folder / digest[:2] / digest

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
+from rewardboard import local
 from rewardboard.cli.output import out
-from rewardboard.connection import Address
 from rewardboard.errors import Conflict, InvalidInput, NotFound
 from rewardboard.home import Home
 from rewardboard.wire.fields import new_id, now
@@ -33,7 +33,7 @@ def backup(
 ) -> None:
     """Save every run, point and file in one archive, while the server keeps working.
 
-    It asks the running server. With --db or --files, or with no server, it reads the database.
+    With --db or --files, it reads the database itself instead of asking a server.
     """
     from rewardboard_server.backup import summary_of
     from rewardboard_server.settings import Settings
@@ -42,12 +42,12 @@ def backup(
         raise InvalidInput(f"{archive} is a folder. Name a file, such as {archive / 'backup.zip'}.")
     if archive.exists() and not force:
         raise Conflict(f"{archive} exists. Choose another name, or replace it with --force.")
-    address = Address.from_environment()
     with _new_file(archive) as (file, draft):
-        if db is None and files is None and (address.url or address.home.servers()):
-            file.writelines(address.connect().stream("backup"))
+        if db is None and files is None:
+            with local.connected() as connection:
+                file.writelines(connection.stream("backup"))
         else:
-            _write_from_database(Settings.load(db=db, files=files), file)
+            _write_from_database(Settings.load(db=db, files=files).as_last_served(), file)
         file.flush()
         if not (summary := summary_of(draft)).runs:
             raise NotFound(
@@ -73,22 +73,19 @@ def restore(
     from rewardboard_server import backup as backups
     from rewardboard_server.runs import Runs
     from rewardboard_server.settings import Settings
-    from rewardboard_server.store.urls import without_password
 
     summary = backups.summary_of(archive)
-    settings = Settings.load(db=db, files=files)
-    home = Home(settings.home)
+    settings = Settings.load(db=db, files=files).as_last_served()
     store, blobs = settings.open_storage()
     with closing(store):
         backups.restore(archive, store, blobs)
-        if home.servers():  # a running server reads again only the runs that changed lately
+        if Home(settings.home).servers():  # which look first at the runs that changed lately
             runs = Runs(store, now)
             for run in runs.all():
                 runs.touch(run.id)
     out.print(
         f"Restored {_count(summary.runs, 'run')} and {_count(summary.files, 'file')} into "
-        f"{without_password(settings.db) if settings.db else home.database}. "
-        "Restart any server on another home that already uses this database."
+        f"{store.name}"
     )
 
 

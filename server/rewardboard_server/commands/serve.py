@@ -50,7 +50,7 @@ def serve(
 ) -> None:
     """Start the service, its dashboard and a local worker."""
     if temporary:
-        _serve_while_wanted(prepare(host="127.0.0.1", port=0))
+        _serve_while_wanted(prepare(temporary=True, host="127.0.0.1", port=0))
         return
     server = prepare(host=host, port=port, db=db, files=files, public_url=public_url)
     if not no_worker and not can_work():
@@ -62,7 +62,7 @@ def can_work() -> bool:
     return importlib.util.find_spec("stable_baselines3") is not None
 
 
-def prepare(*, any_port: bool = False, **flags: object) -> "Host":
+def prepare(*, any_port: bool = False, temporary: bool = False, **flags: object) -> "Host":
     """Take the port and open the database. With `any_port`, a busy default port is no obstacle."""
     from rewardboard_server.hosting import Host, listen, share_one_heap
     from rewardboard_server.services import Services
@@ -71,6 +71,8 @@ def prepare(*, any_port: bool = False, **flags: object) -> "Host":
     share_one_heap()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     settings = Settings.load(**flags)
+    if temporary:
+        settings = settings.as_last_served()
     try:
         listener = listen(settings.host, settings.port)
     except RewardboardError:
@@ -84,6 +86,7 @@ def serve_until_stopped(
     host: "Host", *, worker: bool, on_start: Callable[[], str | None] = lambda: None
 ) -> None:
     """`on_start` may return the path, below the dashboard's root, of the page to open first."""
+    host.services.settings.note_as_served(host.services.store)
     with host.running(), host.home.announcing(RunningServer(host.url, temporary=False)):
         if worker:
             host.keep_worker()
@@ -134,7 +137,8 @@ def _print_welcome(host: "Host", page: str | None) -> None:
             query["token"], "login link", "admin", alias_of=host.home.ensure_token()
         )
         link += f"login?{urlencode(query, safe='/')}"
-    out.print(f"\nRewardboard is running, with its data in {host.home.path}\n")
+    where = host.services.store.name if settings.db else host.home.path
+    out.print(f"\nRewardboard is running, with its data in {where}\n")
     out.print(f"  {link}\n", style="bold")
     if loopback and not settings.public_url:
         tunnel = f"ssh -L {host.port}:{host.url.removeprefix('http://')}"

@@ -39,6 +39,9 @@ Where = Mapping[str, Any]
 
 
 class Store(Protocol):
+    name: str
+    """The database's URL, without its password."""
+
     def insert(self, table: Table[R], record: R) -> bool:
         """Add a record. False, and no change, when its id is taken."""
 

@@ -21,6 +21,7 @@ _DEFAULTS = {"serverSelectionTimeoutMS": 5000, "connectTimeoutMS": 5000, "socket
 
 class MongoStore:
     def __init__(self, url: str) -> None:
+        self.name = urls.without_password(url)
         self._url = url
         self._collections: dict[str, Collection[Document]] = {}
         options: dict[str, Any] = {

@@ -45,6 +45,7 @@ class SqlStore:
         write_lock: AbstractContextManager[Any] | None = None,
     ) -> None:
         self.engine = engine
+        self.name = urls.without_password(url)
         self._url = url
         self._write_lock = write_lock or nullcontext()
         self._insert = cache(lambda table: insert(define(table)).on_conflict_do_nothing())

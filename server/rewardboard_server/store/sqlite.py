@@ -34,7 +34,7 @@ def open_sqlite(url: str) -> SqlStore:
         pool_use_lifo=True,
     )
     # SQLite's writers sleep and retry when they meet. Queueing on a lock is quicker and fairer.
-    store = SqlStore(url, engine, insert, write_lock=threading.Lock())
+    store = SqlStore(f"sqlite:///{path}", engine, insert, write_lock=threading.Lock())
     store.migrate(begin_alone="BEGIN IMMEDIATE")
     return store
 

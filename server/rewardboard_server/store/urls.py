@@ -6,6 +6,8 @@ from urllib.parse import unquote
 from rewardboard.errors import Conflict, Unavailable
 from rewardboard_migrations import VERSION
 
+HIDDEN = "***"
+
 # The first pattern is greedy, because people leave '@' and '/' unescaped in passwords.
 _PASSWORDS = (
     re.compile(r"(?<=://)([^:/@]*:)(.*)(?=@)"),
@@ -15,7 +17,7 @@ _PASSWORDS = (
 
 def without_password(url: str) -> str:
     for pattern in _PASSWORDS:
-        url = pattern.sub(r"\1***", url)
+        url = pattern.sub(rf"\1{HIDDEN}", url)
     return url
 
 
@@ -26,7 +28,7 @@ def unavailable(url: str, error: BaseException) -> Unavailable:
         for _, password in pattern.findall(url):
             # A driver that misreads a URL may quote part of the password as a host or a port.
             for part in {password, unquote(password), *re.split(r"[@/:]", password)} - {""}:
-                cause = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "***", cause)
+                cause = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", HIDDEN, cause)
     return Unavailable(
         f"Cannot use the database {without_password(url)}: {cause.strip().rstrip('.')}. "
         "Check that it is running, that it has disk space, and that the URL is right."
