@@ -2,12 +2,13 @@
 
 import errno
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rewardboard import coerce, limits
 from rewardboard.channel import Channel
@@ -26,16 +27,28 @@ class PlayedEpisode:
     video: Path | None = None
 
 
-def trace_of(rewards: Any, actions: Any, estimates: Any) -> Trace:
-    trace = Trace(
-        coerce.as_column(rewards).astype(np.float64),
-        None if actions is None else coerce.as_array(actions),
-        None if estimates is None else coerce.as_column(estimates),
+def trace_of(
+    rewards: Any, actions: Any, estimates: Any, complain: Callable[[str, str], object] = print
+) -> Trace:
+    """Actions or estimates that do not fit the rewards are left out, with a complaint."""
+    column = coerce.as_column(rewards).astype(np.float64)
+
+    def fitting(name: str, given: Any, convert: Callable[[Any], NDArray[Any]]) -> Any:
+        try:
+            array = None if given is None else convert(given)
+            if array is not None and len(array) != len(column):
+                raise ValueError(f"it has {len(column)} rewards, but {len(array)} {name}")
+        except coerce.UNUSABLE as error:
+            topic = f"Could not log an episode's {name}"
+            complain(f"{topic}: {str(error).rstrip('.')}. Its rewards are kept.", topic)
+            return None
+        return array
+
+    return Trace(
+        column,
+        fitting("actions", actions, coerce.as_array),
+        fitting("values", estimates, coerce.as_column),
     )
-    for name, array in (("actions", trace.actions), ("values", trace.values)):
-        if array is not None and len(array) != len(trace.rewards):
-            raise ValueError(f"it has {len(trace.rewards)} rewards, but {len(array)} {name}")
-    return trace
 
 
 def add_file(

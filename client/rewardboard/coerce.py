@@ -16,6 +16,8 @@ from rewardboard.wire.fields import MAX_STEP
 UNUSABLE = (TypeError, ValueError, OverflowError, RuntimeError)
 """What these functions, numpy and torch raise for a value of the wrong kind."""
 
+_CONVERTERS = ("tolist", "model_dump", "_asdict", "to_dict")
+
 
 def as_key(key: object) -> str:
     if not isinstance(key, str):
@@ -112,14 +114,29 @@ def as_plain(value: Any, _parents: tuple[int, ...] = ()) -> Any:
     return value if isinstance(value, (int, float)) else as_text(value)
 
 
+def as_settings(config: Any) -> Any:
+    """A whole config. Unlike a value in one, a plain class or object stands for its attributes."""
+    kind: Any = config if isinstance(config, type) else type(config)
+    if kind.__repr__ is not object.__repr__ or any(hasattr(kind, name) for name in _CONVERTERS):
+        return config
+    return {
+        name: value
+        for owner in (*reversed(kind.__mro__), config)
+        for name, value in getattr(owner, "__dict__", {}).items()
+        if not name.startswith("_") and not hasattr(type(value), "__get__")  # not a method
+    }
+
+
 def _unwrapped(value: Any) -> Any:
+    if isinstance(value, Mapping):  # one with keys as attributes would seem to have any
+        return value
     if hasattr(value, "__qualname__"):  # its repr would hold an address that differs for each seed
         return value.__qualname__
     if isinstance(value, Namespace) or type(value).__name__ == "SimpleNamespace":
         return vars(value)
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    for method in ("tolist", "model_dump", "_asdict"):
+    for method in _CONVERTERS:
         if hasattr(type(value), method):
             return getattr(value, method)()
     kind: Any = type(value)

@@ -29,16 +29,16 @@ class NoServer(errors.Unavailable):
 
 
 class Connection:
-    """Safe to share between threads. Paths are relative to `/api/v1`."""
+    """Safe to share between threads and processes. Paths are relative to `/api/v1`."""
 
     def __init__(self, url: str, token: str | None, *, timeout: float = 120.0) -> None:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         self.token = token
-        self._pool = urllib3.PoolManager(
-            maxsize=8,
-            retries=False,
-            timeout=urllib3.Timeout(connect=min(_CONNECT_SECONDS, timeout), read=timeout),
-        )
+        self._timeout = timeout
+        self._pools: dict[int, urllib3.PoolManager] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_pools": {}}
 
     @classmethod
     def find(cls, *, timeout: float = 120.0) -> "Connection":
@@ -123,6 +123,16 @@ class Connection:
         with self._response(method, path, body, query=query, headers=headers) as response:
             return bytes(response.read())
 
+    @property
+    def _pool(self) -> urllib3.PoolManager:
+        """One for each process: on a socket shared by a fork, each could get the other's answer."""
+        if (pid := os.getpid()) not in self._pools:
+            timeout = urllib3.Timeout(
+                connect=min(_CONNECT_SECONDS, self._timeout), read=self._timeout
+            )
+            self._pools[pid] = urllib3.PoolManager(maxsize=8, retries=False, timeout=timeout)
+        return self._pools[pid]
+
     def _send(self, method: str, path: str, body: object, kind: type[T] | None) -> T | None:
         answer = self.request(method, path, None if body is None else codec.dumps(body))
         return None if kind is None else self._decode(answer, kind)
@@ -158,7 +168,7 @@ class Connection:
             )
             try:
                 if response.status >= 300:
-                    raise errors.for_status(response.status, self._complaint(response))
+                    raise self._refusal(response)
                 yield response
             finally:
                 if not response.isclosed():  # type: ignore[attr-defined]
@@ -172,11 +182,15 @@ class Connection:
                 "Check that it is running, and that REWARDBOARD_URL is right."
             ) from error
 
-    def _complaint(self, response: Any) -> str:
+    def _refusal(self, response: Any) -> errors.RewardboardError:
         try:
-            return str(json.loads(response.read())["detail"])
+            return errors.for_status(response.status, str(json.loads(response.read())["detail"]))
         except (ValueError, KeyError, TypeError):
-            return f"The server at {self.url} answered {response.status} {response.reason}."
+            # A proxy or another site answered, so only a request's size can be at fault.
+            answered = f"The server at {self.url} answered {response.status} {response.reason}."
+            if response.status == errors.LimitExceeded.status:
+                return errors.LimitExceeded(f"{answered} Raise the proxy's limit on a body's size.")
+            return errors.Unavailable(f"{answered} Check REWARDBOARD_URL, and any proxy.")
 
 
 class Address(msgspec.Struct, frozen=True):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rewardboard import __version__
+from rewardboard import __version__, coerce
 from rewardboard.channel import warn
 from rewardboard.connection import Address
 from rewardboard.errors import InvalidInput, RewardboardError
@@ -39,7 +39,7 @@ def init(
 ) -> Run:
     """Start a run, or open the run `id` again. It works with no server: the journal waits for one.
 
-    `config` is a dictionary, a dataclass or an `argparse.Namespace`. With `resume_from`, the
+    `config` is a dictionary, or any class or object with settings. With `resume_from`, the
     earlier points beyond that step are replaced. Under `rewardboard exec` or `submit`, the first
     call joins the run that the command started.
     """
@@ -59,7 +59,7 @@ def init(
     run.update(
         project=project,
         name=name,
-        config=config,
+        config=coerce.as_settings(config),
         seed=seed,
         env=env,
         tags=[tags] if isinstance(tags, str) else tags and list(tags),

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from fastapi.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
-from rewardboard.errors import Forbidden, InvalidInput
+from rewardboard.errors import Forbidden
 from rewardboard.home import Home
 from rewardboard.wire.tokens import TokenInfo
 from rewardboard_server.settings import Settings
@@ -46,7 +46,7 @@ class Access:
         except ValueError:
             host = ""
         if not (host in self._hosts or "*" in self._hosts or _is_address(host)):
-            raise InvalidInput(
+            raise Forbidden(
                 f"This server does not answer to the name {header!r}. Start it with --public-url, "
                 "or add the name to REWARDBOARD_ALLOWED_HOSTS."
             )

@@ -5,33 +5,42 @@ import time
 import pytest
 
 from rewardboard import connection
-from rewardboard.errors import Unavailable
+from rewardboard.errors import LimitExceeded, Unavailable
 
 
 @pytest.fixture
-def slow_site():
-    """Some other web server, which takes its time to answer with a page."""
+def site():
+    """Some other web server. A path ends with the status to answer, or asks it to be slow."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            time.sleep(1)
-            self.send_response(200)
+            if "slow" in self.path:
+                time.sleep(1)
+            self.send_response(int(self.path[-3:]))
             self.end_headers()
             self.wfile.write(b"<html>")
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as site:
         threading.Thread(target=site.handle_request, daemon=True).start()
-        yield f"127.0.0.1:{site.server_port}"
+        yield connection.Connection(f"127.0.0.1:{site.server_port}", None)
 
 
-def test_an_answer_may_take_longer_than_connecting_may(slow_site, monkeypatch):
+def test_an_answer_may_take_longer_than_connecting_may(site, monkeypatch):
     monkeypatch.setattr(connection, "_CONNECT_SECONDS", 0.5)
-    assert connection.Connection(slow_site, None).request("GET", "me") == b"<html>"
+    assert site.request("GET", "slow/200") == b"<html>"
 
 
-def test_another_kind_of_server_is_recognised(slow_site):
-    with pytest.raises(Unavailable, match="did not answer as a Rewardboard server"):
-        connection.Connection(slow_site, None).get("me", dict)
+@pytest.mark.parametrize(
+    ("status", "error", "text"),
+    [
+        ("200", Unavailable, "did not answer as a Rewardboard server"),
+        ("400", Unavailable, "Check REWARDBOARD_URL"),
+        ("413", LimitExceeded, "proxy's limit"),
+    ],
+)
+def test_another_kind_of_server_is_recognised(site, status, error, text):
+    with pytest.raises(error, match=text):
+        site.get(status, dict)
 
 
 def test_the_homes_token_is_not_offered_to_another_machine(tmp_path):

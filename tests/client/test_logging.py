@@ -183,6 +183,48 @@ def test_any_config_is_kept_as_plain_data(api):
     }
 
 
+class AttributeDict(dict):
+    __getattr__ = dict.get
+
+
+class Defaults:
+    gamma = 0.5
+
+    def method(self):
+        pass
+
+
+class Arguments(Defaults):
+    lr = 0.1
+
+
+class Convertible:
+    def to_dict(self):
+        return {"gamma": 0.5, "lr": 0.1}
+
+
+@pytest.mark.parametrize(
+    "config", [AttributeDict(gamma=0.5, lr=0.1), Arguments, Arguments(), Convertible()]
+)
+def test_a_config_can_be_any_holder_of_settings(api, config):
+    with rb.init(config=config) as run:
+        pass
+    assert api.run(run.id).config == {"gamma": 0.5, "lr": 0.1}
+
+
+def test_forked_readers_each_get_their_own_answers(tracking):
+    with rb.init() as run:
+        run.log({str(number): number for number in range(4)})
+    code = f"""
+        import multiprocessing, pickle
+        api = pickle.loads(pickle.dumps(rb.Api()))
+        def read(key):
+            return [api.series({run.id!r}, key).values[0] for _ in range(10)] == [int(key)] * 10
+        print(read("0"), multiprocessing.get_context("fork").Pool(4).map(read, "0123"))
+        """
+    assert run_script(code, tracking.env).stdout == "True [True, True, True, True]\n"
+
+
 def test_a_bad_field_does_not_take_the_others_with_it(api, project):
     with pytest.warns(RewardboardWarning, match="config"):
         run = rb.init(project=project, name="x" * 1000, config={"huge": "x" * 2_000_000})

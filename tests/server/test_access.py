@@ -4,8 +4,9 @@ import re
 import pytest
 
 import rewardboard as rb
+from rewardboard.cli.token import revoke
 from rewardboard.connection import Connection
-from rewardboard.errors import Forbidden, Unauthorized
+from rewardboard.errors import Forbidden, InvalidInput, Unauthorized
 from rewardboard.wire.runs import RunInfo
 from rewardboard.wire.tokens import IssuedToken, TokenRequest
 from rewardboard_server.services import Services
@@ -105,6 +106,13 @@ def test_tokens_are_stored_hashed_stay_out_of_logs_and_can_be_revoked(server, pr
         Connection(server.url, secret).get("me", dict)
 
 
+def test_a_name_that_two_tokens_share_revokes_neither(tracking, project):
+    request = TokenRequest(name=project, scope="read")
+    ids = [tracking.connection.post("tokens", request, IssuedToken).token.id for _ in range(2)]
+    with pytest.raises(InvalidInput, match=f"2 tokens are called .*{ids[0]}"):
+        revoke(project)
+
+
 def test_the_printed_link_logs_in_with_a_cookie_that_scripts_cannot_read(server):
     link = re.search(r"/login\?\S+", server.log)[0]
     response = call(server, "GET", link)
@@ -144,7 +152,7 @@ def test_a_cookie_writes_only_from_the_same_origin(server, headers, allowed):
 
 def test_a_foreign_host_name_is_refused_with_the_remedy(server):
     response = call(server, "GET", "/healthz", headers={"Host": "rebound.test"})
-    assert response.status == 400
+    assert response.status == 403  # a sender keeps its data after this, and gives up after a 400
     assert "REWARDBOARD_ALLOWED_HOSTS" in response.json()["detail"]
 
 

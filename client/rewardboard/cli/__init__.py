@@ -1,6 +1,7 @@
 """The `rewardboard` command. Subcommands register as entry points and are imported on use."""
 
 import sys
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Annotated, Any
 
@@ -13,14 +14,18 @@ from rewardboard.errors import MissingExtra, RewardboardError
 _EXTRAS = {"rewardboard_server": "server", "rewardboard_worker": "worker"}
 
 
+@cache
+def _entries() -> dict[str, EntryPoint]:
+    """Read once, since that opens a file for each installed library."""
+    return {entry.name: entry for entry in entry_points(group="rewardboard.commands")}
+
+
 class _Commands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
-        return [entry.name for entry in entry_points(group="rewardboard.commands")]
+        return list(_entries())
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        for entry in entry_points(group="rewardboard.commands", name=cmd_name):
-            return _load(entry)
-        return None
+        return _load(_entries()[cmd_name]) if cmd_name in _entries() else None
 
 
 def extra_of(entry: EntryPoint) -> str:
@@ -89,8 +94,8 @@ def main() -> None:
     except RewardboardError as error:
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:
-        commands = entry_points(group="rewardboard.commands")
-        extra = next((extra_of(entry) for entry in commands if entry.name in sys.argv[1:2]), "all")
+        entry = _entries().get("".join(sys.argv[1:2]))
+        extra = extra_of(entry) if entry else "all"
         sys.exit(f"error: {MissingExtra.of(f'This command imports {error.name}, and', extra)}")
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""

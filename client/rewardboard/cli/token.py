@@ -9,6 +9,7 @@ from rich.table import Table
 
 from rewardboard import local
 from rewardboard.cli.output import err, out, print_json
+from rewardboard.errors import InvalidInput
 from rewardboard.wire.tokens import IssuedToken, TokenInfo, TokenRequest
 
 app = typer.Typer(
@@ -62,5 +63,9 @@ def revoke(token: Annotated[str, typer.Argument(help="The token's id or name.")]
     """Make a token useless at once, in browsers too."""
     with local.connected() as connection:
         named = [t.id for t in connection.get("tokens", list[TokenInfo]) if t.name == token]
-        connection.delete(f"tokens/{named[0] if len(named) == 1 else token}")
+        if len(named) > 1:
+            raise InvalidInput(
+                f"{len(named)} tokens are called {token!r}. Give an id: {', '.join(named)}."
+            )
+        connection.delete(f"tokens/{named[0] if named else token}")
     err.print(f"Revoked {token}.")
