@@ -1,5 +1,7 @@
 """Environments for the training tests. Importing this registers them, so it serves as a plugin."""
 
+import signal
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -25,6 +27,24 @@ class Lives(gymnasium.Env):
         self.steps, self.total = self.steps + 1, self.total + 1
         info = {"lives": 3 - self.steps // 2}
         return np.full(1, self.steps, np.float32), float(self.reward), self.steps == 6, False, info
+
+
+class Frail(Lives):
+    """Only the copy with this seed fails: it raises in its second reset, or dies in a step."""
+
+    def __init__(self, seed, fault):
+        super().__init__()
+        self.doomed_seed, self.fault, self.doomed = seed, fault, False
+
+    def reset(self, *, seed=None, options=None):
+        assert not self.doomed, "the simulator fell over"
+        self.doomed = seed == self.doomed_seed
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        if self.doomed and self.fault == "die":
+            signal.raise_signal(signal.SIGKILL)
+        return super().step(action)
 
 
 class Choice(gymnasium.Env):
@@ -67,4 +87,5 @@ gymnasium.register(
     kwargs={"n_bits": 4},
 )
 gymnasium.register("training/Lives-v0", entry_point=f"{__name__}:Lives")
+gymnasium.register("training/Frail-v0", entry_point=f"{__name__}:Frail")
 gymnasium.register("training/Choice-v0", entry_point=f"{__name__}:Choice")

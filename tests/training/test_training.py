@@ -1,5 +1,7 @@
 """The training handler: what it trains, what it records, and how it goes on after a stop."""
 
+import multiprocessing
+
 import gymnasium
 import numpy as np
 import pytest
@@ -121,10 +123,15 @@ def test_a_resumed_run_refills_its_replay_buffer_before_it_updates(trainer):
     assert trainer.series("train/n_updates").values[-1] == 2 + 7
 
 
-def test_a_crash_in_an_environments_own_process_ends_the_training(trainer):
-    settings = CARTPOLE | {"env": "training/Lives-v0", "env_kwargs": {"crash_after": 20}}
-    with pytest.raises(RewardboardError, match="process ended"):
-        trainer.train(**settings, n_envs=2, subprocesses=True)
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("raise", "process exited with status 1"), ("die", "process was killed by SIGKILL")],
+)
+def test_the_end_of_one_environments_process_ends_the_training(trainer, fault, message):
+    settings = CARTPOLE | {"env": "training/Frail-v0", "env_kwargs": {"seed": 1, "fault": fault}}
+    with pytest.raises(RewardboardError, match=message):
+        trainer.train(**settings, n_envs=3, subprocesses=True)
+    assert multiprocessing.active_children() == []
 
 
 def test_a_training_that_diverges_says_so(trainer):

@@ -12,7 +12,7 @@ from rewardboard_worker.supervision.folder import AttemptFolder, Exit, Launch
 
 _LONGEST_CAUSE = 2000
 _NO_MEMORY = re.compile(r"out of memory|can't allocate memory|MemoryError|std::bad_alloc", re.I)
-_KILLED = re.compile(r"SIGKILL|status 137|EOFError")  # itself, under a shell, or an environment
+_KILLED = re.compile(r"SIGKILL|status 137|EOFError")  # directly, under a shell, or down a pipe
 _MEMORY_ADVICE = "Use a smaller batch, buffer or number of environments, or fewer --slots."
 
 _STOPPERS: dict[str, tuple[EndReason, str]] = {

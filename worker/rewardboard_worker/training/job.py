@@ -44,7 +44,7 @@ def train(spec: TrainingSpec, run: Run, context: JobContext) -> dict[str, Any]:
         for warning in checks.check(trial, spec.algorithm, spec.seed):
             run.warn(warning)
             print(f"Warning: {warning}")
-    with closing(vectors.build(spec)) as envs:
+    with vectors.running(spec) as envs:
         model = models.build(spec, envs, context.device)
         model.set_logger(Logger(None, []))
         _introduce(model, spec, run, context)

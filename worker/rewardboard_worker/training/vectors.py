@@ -1,8 +1,10 @@
 """The parallel environments that a model trains on."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from multiprocessing.connection import wait
 
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecNormalize
@@ -11,40 +13,59 @@ from rewardboard.errors import InvalidInput, RewardboardError
 from rewardboard.wire.training import Normalization, TrainingSpec
 from rewardboard_worker import environments
 from rewardboard_worker.environments.scoring import Env
+from rewardboard_worker.supervision import causes
 from rewardboard_worker.training.checks import uses_masks
 from rewardboard_worker.training.masks import MASK, Masked
 
+_EXIT_SECONDS = 30
 
-def build(spec: TrainingSpec) -> VecEnv:
-    """Call this before CUDA is used: subprocesses are forked, so that they have the plugins."""
-    makers = [partial(_one, spec)] * spec.n_envs
-    envs: VecEnv
-    if spec.subprocesses and spec.n_envs > 1:
-        envs = _Subprocesses(list(makers), start_method="fork")
-    else:
-        envs = DummyVecEnv(list(makers))
-    if spec.normalize is None:
-        return envs
-    return _normalized(envs, spec.normalize, spec.hyperparameters.get("gamma", 0.99))
+
+@contextmanager
+def running(spec: TrainingSpec) -> Iterator[VecEnv]:
+    """The environments, which are closed afterwards."""
+    with ExitStack() as stack:
+        envs: VecEnv
+        if spec.subprocesses and spec.n_envs > 1:
+            envs = stack.enter_context(_Subprocesses(spec))
+        else:
+            envs = stack.enter_context(closing(DummyVecEnv([partial(_one, spec)] * spec.n_envs)))
+        if spec.normalize is not None:
+            envs = _normalized(envs, spec.normalize, spec.hyperparameters.get("gamma", 0.99))
+        yield envs
 
 
 class _Subprocesses(SubprocVecEnv):
-    def step_wait(self) -> Any:
-        try:
-            return super().step_wait()
-        except (EOFError, ConnectionError):
-            raise RewardboardError(
-                "An environment's process ended. Its error, if it had one, is in the run's console."
-            ) from None
+    """Forked, so that they have the plugins. They cannot use the job's GPU."""
 
-    def close(self) -> None:
-        if not self.waiting and all(process.is_alive() for process in self.processes):
-            super().close()
+    def __init__(self, spec: TrainingSpec) -> None:
+        makers = [partial(self._make, spec, index) for index in range(spec.n_envs)]
+        super().__init__(list(makers), start_method="fork")
+
+    def _make(self, spec: TrainingSpec, index: int) -> Env:
+        # A fork holds its siblings' pipes too, and would hide the death of any other process.
+        for pipe in {*self.remotes, *self.work_remotes} - {self.work_remotes[index]}:
+            pipe.close()
+        return _one(spec)
+
+    def __enter__(self) -> VecEnv:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        broken = isinstance(error, (EOFError, ConnectionError))
+        # A process's pipe closes a moment before it has ended.
+        ended = wait([each.sentinel for each in self.processes], _EXIT_SECONDS if broken else 0)
+        if not (ended or self.waiting):
+            self.close()
             return
-        # The library would wait for ever, for answers that it has already taken.
+        # The library's close would wait for ever, for answers that it has already taken.
         for process in self.processes:
-            process.kill()
+            if process.sentinel not in ended:
+                process.kill()
             process.join()
+        if broken and ended:
+            code = next(each.exitcode for each in self.processes if each.sentinel in ended)
+            cause = causes.of_exit(code, "An environment's process")
+            raise RewardboardError(f"{cause} What it printed is in the run's console.") from None
 
 
 def _one(spec: TrainingSpec) -> Env:
