@@ -255,7 +255,13 @@ def test_forgetting_a_run_shuts_out_its_running_job(services):
     assert services.tokens.all() == []
 
 
-def test_a_status_reaches_the_run_even_if_the_database_failed_in_between(services, monkeypatch):
+@pytest.mark.parametrize(
+    "look",
+    [lambda jobs, _: jobs.tick(), lambda jobs, id: jobs.get(id), lambda jobs, _: jobs.find()],
+)
+def test_a_status_reaches_the_run_in_time_even_if_the_database_failed_in_between(
+    services, monkeypatch, look
+):
     def fail(*_):
         raise Unavailable
 
@@ -265,7 +271,7 @@ def test_a_status_reaches_the_run_even_if_the_database_failed_in_between(service
         patch.setattr(services.runs, "set_status", fail)
         with pytest.raises(Unavailable):
             worker.end(job, "finished")
-    services.jobs.tick()
+    look(services.jobs, job.id)
     assert services.runs.get(job.run).status == "finished"
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from rewardboard.errors import NotFound
+from rewardboard.wire.jobs import Job
 from rewardboard_server.clock import Clock
 from rewardboard_server.jobs.bell import Bell
 from rewardboard_server.jobs.records import JOBS, OPEN, JobRecord
@@ -37,6 +38,12 @@ class Ledger:
 
     def get(self, id: str) -> JobRecord:
         return _found(self._store.get(JOBS, id), id)
+
+    def shown(self, job: JobRecord) -> Job:
+        """Whoever sees a job's status finds its run and its tokens in agreement with it."""
+        with suppress(NotFound):
+            job = self._settle(job)
+        return job.public()
 
     def held(self) -> list[JobRecord]:
         """The jobs on which a worker has a lease."""

@@ -88,7 +88,7 @@ class Jobs:
         return self.submit("command", run.id, run.name, spec, request.device, True, id=run.job)
 
     def get(self, id: str) -> Job:
-        return self._ledger.get(id).public()
+        return self._ledger.shown(self._ledger.get(id))
 
     def find(
         self,
@@ -102,7 +102,7 @@ class Jobs:
         wanted = {"run": run, "status": list(statuses), "id": list(ids)}
         where = {column: value for column, value in wanted.items() if value}
         found = self._store.find(JOBS, where, order=["-position"], limit=limit)
-        return [job.public() for job in found]
+        return [self._ledger.shown(job) for job in found]
 
     def changed_since(self, ms: int) -> dict[str, int]:
         changed = self._store.find(JOBS, {"updated": Between(low=ms)})
