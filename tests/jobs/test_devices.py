@@ -62,6 +62,12 @@ def test_inherited_visible_devices_limit_and_renumber_as_cuda_does(
     assert offered() == {f"cuda:{n}": uuids[at] for n, at in enumerate(expected)} | {"cpu": None}
 
 
+def test_a_gpu_that_is_lost_does_not_keep_the_others_from_being_offered(machine, tmp_path):
+    uuids = machine("A", "A")
+    Gpus(tmp_path, ["A", "A"]).set(0, lost=True)
+    assert offered() == {"cuda:0": uuids[1], "cpu": None}
+
+
 def test_mixed_gpus_are_numbered_in_cudas_order_not_nvmls(machine, monkeypatch):
     slow, fast = machine("Slow", "Fast")
     monkeypatch.setattr(

@@ -42,8 +42,7 @@ def visible() -> list[Gpu]:
     """Item N is torch's `cuda:N` in this process's environment."""
     if nvml_problem():
         return []
-    handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-    everything = _in_cuda_order([_described(handle) for handle in handles])
+    everything = _in_cuda_order(_reachable())
     allowed = allow_list()
     if allowed is None:
         return everything
@@ -74,6 +73,15 @@ def read(gpu: str) -> Reading:
             used, total = memory.total - memory.free, memory.total
             load = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu  # MIG instances have none
     return Reading(load, used, total)
+
+
+def _reachable() -> list[Gpu]:
+    """NVML counts GPUs that have fallen off the bus or that a cgroup hides. CUDA does not."""
+    found = []
+    for index in range(pynvml.nvmlDeviceGetCount()):
+        with suppress(pynvml.NVMLError):
+            found.append(_described(pynvml.nvmlDeviceGetHandleByIndex(index)))
+    return found
 
 
 def _described(handle: Any) -> Gpu:

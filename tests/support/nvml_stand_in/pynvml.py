@@ -20,6 +20,12 @@ def _gpus():
         raise NVMLError("NVML Shared Library Not Found") from None
 
 
+def _by_index(index):
+    if _gpus()[index].get("lost"):
+        raise NVMLError("GPU is lost")
+    return _gpus()[index]
+
+
 def _by_uuid(uuid):
     for gpu in _gpus():
         if gpu["uuid"] == uuid:
@@ -34,7 +40,7 @@ def _memory(gpu):
 _FUNCTIONS = {
     "nvmlInit": _gpus,
     "nvmlDeviceGetCount": lambda: len(_gpus()),
-    "nvmlDeviceGetHandleByIndex": lambda index: _gpus()[index],
+    "nvmlDeviceGetHandleByIndex": _by_index,
     "nvmlDeviceGetHandleByUUID": _by_uuid,
     "nvmlDeviceGetUUID": lambda gpu: gpu["uuid"],
     "nvmlDeviceGetName": lambda gpu: gpu["model"],
