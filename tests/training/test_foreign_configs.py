@@ -50,6 +50,37 @@ commands:
   evaluate: {takes: 20}
 """
 
+FIRST_VEL = """
+seed: 2019
+env: {name: vel.rl.env.mujoco, game: 'Hopper-v2'}
+vec_env: {name: vel.rl.vecenv.dummy, normalize: true}
+model:
+  policy_backbone: {name: vel.models.rl.mlp, layers: 3, hidden_units: 8, activation: relu}
+  value_backbone: {name: vel.models.rl.mlp, layers: 1, hidden_units: 16, activation: relu}
+reinforcer:
+  policy_gradient:
+    name: vel.rl.reinforcers.policy_gradient.ppo
+    entropy_coefficient: 0.03
+    cliprange: 0.3
+    cliprange_scaling: linear
+optimizer: {name: vel.optimizers.adam}
+"""
+
+MODULAR_VEL = """
+env: {name: vel.rl.env.mujoco, game: 'Hopper-v5'}
+model:
+  name: vel.rl.policy.a2c
+  net:
+    name: vel.net.modular
+    layers:
+      - name: vel.net.layer.arch.parallel
+        layers:
+          - {name: vel.net.layer.mlp, hidden_layers: [8, 8, 8], activation: relu}
+          - {name: vel.net.layer.mlp, hidden_layers: [16], activation: relu}
+reinforcer: {parallel_envs: 1}
+optimizer: {name: vel.optimizer.adam}
+"""
+
 ZOO = """
 atari:
   env_wrapper:
@@ -123,6 +154,26 @@ def test_a_late_vel_config_is_translated_with_its_variables(plan, monkeypatch):
     )
     assert not config["evaluation"]["deterministic"]
     assert planned.notes == []
+
+
+def test_a_config_of_vels_first_layout_is_translated_with_its_seed(plan):
+    config = plan(FIRST_VEL).runs[0].config
+    assert (config["env"], config["algorithm"], config["seed"]) == ("Hopper-v4", "ppo", 2019)
+    assert config["hyperparameters"].items() >= {"ent_coef": 0.03, "clip_range": "lin_0.3"}.items()
+
+
+@pytest.mark.parametrize("text", [FIRST_VEL, MODULAR_VEL])
+def test_vels_perceptrons_keep_their_shape(plan, text):
+    planned = plan(text)
+    network = planned.runs[0].config["hyperparameters"]["policy_kwargs"]
+    assert network["net_arch"] == {"pi": [8, 8, 8], "vf": [16]}
+    assert network["activation_fn"] == "ReLU"
+    assert not any("Left out" in note for note in planned.notes)
+
+
+def test_a_recurrent_vel_network_is_said_to_lose_its_memory(plan):
+    (note,) = plan(LATE_VEL.replace("policy_model", "policy_rnn_model")).notes
+    assert "--algorithm recurrent_ppo" in note
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Configs of vel (github.com/MillionIntegrals/vel) for A2C and PPO.
 
-Settings moved between `reinforcer`, its `algo` and `env_roller`, `model` and `optimizer` from one
-vel version to the next, so each is looked for in all of them.
+Settings moved between `reinforcer`, its parts, `model` and `optimizer` from one vel version to the
+next, so each is looked for in all of them.
 """
 
 from typing import Any
@@ -13,11 +13,13 @@ from rewardboard_server.trainings.translation import Translation
 from rewardboard_server.trainings.values import flag, list_of, real, text, whole
 
 _SECTIONS = ("env", "vec_env", "model", "reinforcer", "optimizer", "scheduler", "commands")
-_HOMES = ("reinforcer.algo", "reinforcer.env_roller", "reinforcer", "model", "optimizer")
+_ALGORITHM_HOMES = ("reinforcer.algo", "reinforcer.policy_gradient")
+_HOMES = (*_ALGORITHM_HOMES, "reinforcer.env_roller", "reinforcer", "model", "optimizer")
 _OPTIMIZERS = {"rmsprop": "RMSprop", "rmsprop_tf": "RMSpropTFLike", "adam": "Adam", "sgd": "SGD"}
 _NATURE_CNN = {"input_width": 84, "input_height": 84, "kernel1": 8, "kernel2": 4, "kernel3": 3}
 _BUILT_IN_LAYERS = ("nature_cnn", "image_to_tensor", "repeat_tensor")
 _EPISODE_CAP = 10_001
+_MOST_LAYERS = 100
 
 
 def recognises(document: Document) -> bool:
@@ -30,7 +32,8 @@ def translate(document: Document, overrides: dict[str, str], catalog: Catalog) -
         value = read_value(overrides[name], f"--set {name}")
         document.put(tuple(name.split(".")), value, f"--set {name}")
     vel = Translation(document, {name: overrides[name] for name in overrides if name not in own})
-    vel.carry("name", "name")
+    for key in ("name", "seed", "torch_settings"):
+        vel.carry(key, key)
     _algorithm(vel)
     _environment(vel, catalog)
     _optimizer(vel)
@@ -51,7 +54,7 @@ def _home(vel: Translation, setting: str) -> str:
 
 
 def _algorithm(vel: Translation) -> None:
-    section = "reinforcer.algo" if vel.has("reinforcer.algo") else "model"
+    section = next(filter(vel.has, _ALGORITHM_HOMES), "model")
     algorithm = _kind(vel, section)
     with vel.source.checking(*vel.key(f"{section}.name")):
         if algorithm not in ("a2c", "ppo"):
@@ -93,7 +96,9 @@ def _clip_range(vel: Translation) -> None:
     path = _home(vel, "cliprange")
     value: Any
     if not vel.has(f"{path}.name"):
-        value = vel.read(path)
+        value = vel.read(path, real(0))
+        if value is not None and vel.read(f"{path}_scaling") == "linear":
+            value = f"lin_{value}"
     elif _kind(vel, path) == "constant":
         value = vel.read(f"{path}.value")
     else:
@@ -163,14 +168,12 @@ def _is(vel: Translation, section: str, *kinds: str) -> bool:
 
 def _network(vel: Translation) -> None:
     """Accounts for the parts that equal Stable-Baselines3's networks. The rest are left out."""
-    if "rnn" not in str(vel.peek("model.name")):
-        vel.read("model.name")
-    parts = ["model.input_block", "model.backbone"]
-    if _is(vel, "model.net", "modular"):
-        layers = vel.peek("model.net.layers")
-        parts += [
-            f"model.net.layers.{n}" for n in range(len(layers) if type(layers) is list else 0)
-        ]
+    if "rnn" in str(vel.read("model.name")) and "algorithm" not in vel.overrides:
+        vel.notes.append(
+            "The network is recurrent in vel, and has no memory here. "
+            "For PPO with an LSTM, add --algorithm recurrent_ppo."
+        )
+    parts = ["model", "model.input_block", "model.backbone", *_layers(vel, "model.net", "modular")]
     standard = _NATURE_CNN | {"input_channels": vel.target.data["frame_stack"], "output_dim": 512}
     for part in parts:
         if _is(vel, part, "normalize_observations", "normalize"):
@@ -181,12 +184,30 @@ def _network(vel: Translation) -> None:
             for name, value in (standard | {"times": 2}).items():
                 if vel.peek(f"{part}.{name}") == value:
                     vel.read(f"{part}.{name}")
-    for part, head in (("model.policy_backbone", "pi"), ("model.value_backbone", "vf")):
-        if _is(vel, part, "mlp"):
-            vel.read(f"{part}.input_length")
-            vel.carry(f"{part}.hidden_layers", f"hyperparameters.policy_kwargs.net_arch.{head}")
-            if vel.peek(f"{part}.activation") == vel.peek("model.policy_backbone.activation"):
-                vel.carry(f"{part}.activation", "hyperparameters.policy_kwargs.activation_fn")
+    branches = [layer for part in parts for layer in _layers(vel, part, "parallel")]
+    _perceptrons(vel, branches or ["model.policy_backbone", "model.value_backbone"])
+
+
+def _layers(vel: Translation, section: str, kind: str) -> list[str]:
+    layers = vel.peek(f"{section}.layers")
+    if not (isinstance(layers, list) and _is(vel, section, kind)):
+        return []
+    return [f"{section}.layers.{n}" for n in range(len(layers))]
+
+
+def _perceptrons(vel: Translation, parts: list[str]) -> None:
+    """`parts` are the policy's branch and the value function's."""
+    policy = "hyperparameters.policy_kwargs"
+    for part, head in zip(parts, ("pi", "vf"), strict=False):
+        if not _is(vel, part, "mlp"):
+            continue
+        vel.read(f"{part}.input_length")
+        vel.carry(f"{part}.hidden_layers", f"{policy}.net_arch.{head}")
+        if width := vel.read(f"{part}.hidden_units", whole(1)):
+            depth = vel.read(f"{part}.layers", whole(1, _MOST_LAYERS)) or 2
+            vel.write(f"{policy}.net_arch.{head}", [width] * depth, f"{part}.hidden_units")
+        if vel.peek(f"{part}.activation") == vel.peek(f"{parts[0]}.activation"):
+            vel.carry(f"{part}.activation", f"{policy}.activation_fn")
 
 
 def _commands(vel: Translation) -> None:
