@@ -32,7 +32,8 @@ def connected(*, worker: bool = False) -> Iterator[Connection]:
     if address.url is not None or any(not server.temporary for server in home.servers()):
         yield address.connect()
         return
-    _check_installed(worker)
+    if not home.servers():  # a base install can still share one that another install started
+        _check_installed(worker)
     home.create()
     started = None
     try:
