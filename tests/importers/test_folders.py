@@ -359,6 +359,14 @@ def test_imported_seeds_differ_in_nothing_but_their_seed(server, project, tmp_pa
     assert configs == [{"seed": seed, "env_fn": "<function <lambda>>"} for seed in (0, 1)]
 
 
+def test_the_folders_above_a_log_may_name_its_seed_and_environment(server, project, tmp_path):
+    folders = ("a/seed_3/PPO_1", f"b/{CLEANRL}/Hopper-v4/PPO_1", "c/sac_0000--s-4")
+    for folder in folders:
+        write(tmp_path / folder / EVENTS, scalars("x", [(1, 1)]))
+    found = [(run.seed, run.env) for run in import_runs(server, tmp_path, project).values()]
+    assert found == [(3, None), (7, "Hopper-v4"), (4, None)]
+
+
 def test_arrays_of_seeds_by_epochs_are_a_run_for_each_row(server, project, tmp_path):
     write(tmp_path / "sac/R.npy", arrays(only=[[1.0, 2.0], [3.0, 4.0]]))
     runs = import_runs(server, tmp_path, project)

@@ -56,6 +56,17 @@ def test_in_append_mode_the_steps_go_on_though_the_clock_starts_again(tmp_path):
     assert merged(tmp_path, first, second)[0]["r"] == [(10, 1), (20, 2), (30, 3), (40, 4)]
 
 
+def test_a_file_that_append_mode_began_has_no_header(tmp_path):
+    points, (warning,) = merged(tmp_path, "1.5,10,0.1,True\n2.5,20,0.2,False\n")
+    assert points == {"r": [(10, 1.5), (30, 2.5)], "l": [(10, 10), (30, 20)]}
+    assert "taken to be r, l, t" in warning
+
+
+def test_files_that_did_not_run_side_by_side_are_pointed_out(tmp_path):
+    _, (warning,) = merged(tmp_path, monitor([(1, 9, 1)], start=900.0), monitor([(2, 9, 1)], 100.0))
+    assert warning.startswith("0.monitor.csv: it begins after 1.monitor.csv has ended")
+
+
 def test_a_second_training_in_one_file_counts_its_steps_anew(tmp_path):
     text = monitor([(1, 10, 1), (2, 10, 2)], start=200.0) + monitor([(3, 15, 1)], start=100.0)
     assert merged(tmp_path, text)[0]["r"] == [(10, 1), (20, 2), (15, 3)]

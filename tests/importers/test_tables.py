@@ -42,6 +42,7 @@ SAVED_AGAIN = {
     "re-cased step": CLEAN.replace("step", "STEP"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "typographic minus": CLEAN.replace("-1234", "−1234"),
+    "negatives in brackets": CLEAN.replace("-1234.5", "(1234.5)"),
     "steps as floats": CLEAN.replace("1000,", "1000.0,").replace("13000", "1.3e4"),
     "tensors": CLEAN.replace("12.25", "tensor(12.25)").replace("0.125", "np.float64(0.125)"),
 }
@@ -81,6 +82,14 @@ def test_an_ambiguous_number_is_refused_until_the_option_settles_it(
     assert read(path, decimal="comma")[0] == {"x": [(1, as_comma)]}
 
 
+def test_steps_with_points_among_tabs_are_not_taken_for_decimals(tmp_path):
+    path = write(tmp_path / "log.tsv", "step\tx\n1.000\t5\n")
+    with pytest.raises(InvalidInput, match="--decimal comma"):
+        read(path)
+    assert read(path, decimal="comma")[0] == {"x": [(1000, 5)]}
+    assert read(write(path, "step\tx\n1.000\t0.500\n"))[0] == {"x": [(1, 0.5)]}
+
+
 def test_a_column_that_a_spreadsheet_misread_is_refused(tmp_path):
     with pytest.raises(InvalidInput, match=r"line 3.*--decimal"):
         read(write(tmp_path / "log.csv", "step;x\n1;0.25\n2;1.358.974.358\n3;0.5\n"))
@@ -95,6 +104,32 @@ def test_a_table_without_a_step_names_its_columns_and_the_option(tmp_path):
     assert read(path, step_column="tick") == ({"x": [(5, 1)]}, [])
 
 
+@pytest.mark.parametrize(
+    ("name", "counts_steps"),
+    [
+        ("steps_done", True),
+        ("Total Env Frames", True),
+        ("train/global_step", True),
+        ("num episodes", False),
+        ("Evaluation/Iteration", False),
+    ],
+)
+def test_people_s_own_names_for_a_count_are_known(tmp_path, name, counts_steps):
+    points, warnings = read(write(tmp_path / "log.csv", f"episode/steps,{name}\n7,50\n"))
+    assert (points, not warnings) == ({"episode/steps": [(50, 7)]}, counts_steps)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("progress.csv", "time/total_timesteps,x,time/total timesteps\n8,1,\n,2,9\n"),
+        ("progress.json", '{"time/total_timesteps":8,"x":1}\n{"time/total timesteps":9,"x":2}\n'),
+    ],
+)
+def test_old_stable_baselines_spells_its_step_column_in_two_ways(tmp_path, name, text):
+    assert read(write(tmp_path / name, text)) == ({"x": [(8, 1), (9, 2)]}, [])
+
+
 def test_a_counter_stands_in_for_steps_and_says_so(tmp_path):
     points, (warning,) = read(write(tmp_path / "log.csv", "Iteration,AverageReturn\n0,1\n"))
     assert points == {"AverageReturn": [(0, 1)]}
@@ -105,6 +140,7 @@ def test_a_counter_stands_in_for_steps_and_says_so(tmp_path):
     "text",
     [
         "episode,steps,x\n1,20,5\n2,13,6\n3,31,7\n4,9,8\n",
+        "episode,steps,x\n1,10,5\n2,13,6\n3,12,7\n4,90,8\n",
         "training_iteration,timesteps_total,x\n1,,5\n2,,6\n3,,7\n4,,8\n",
     ],
 )
@@ -135,7 +171,7 @@ def test_a_damaged_row_is_skipped_and_reported_with_its_line(tmp_path, damage, s
     assert said in warning
 
 
-@pytest.mark.parametrize("cell", ["#DIV/0!", "about 5", "(5)", "5-", "1_000"])
+@pytest.mark.parametrize("cell", ["#DIV/0!", "about 5", "5-", "1_000"])
 def test_a_cell_that_is_no_number_is_reported_and_its_row_is_kept(tmp_path, cell):
     points, (warning,) = read(write(tmp_path / "log.csv", f"x,step,y\n1,1,1\n{cell},2,2\n"))
     assert points == {"x": [(1, 1)], "y": [(1, 1), (2, 2)]}
@@ -151,6 +187,12 @@ def test_a_column_of_numbers_with_units_is_not_dropped_in_silence(tmp_path):
 def test_a_second_header_may_have_another_order(tmp_path):
     points, _ = read(write(tmp_path / "log.csv", "step,x,y\n1,2,3\ny,step,x\n30,10,20\n"))
     assert points == {"x": [(1, 2), (10, 20)], "y": [(1, 3), (10, 30)]}
+
+
+def test_a_row_that_holds_the_name_of_a_step_is_no_header(tmp_path):
+    text = "tag,step,value\nloss,1,0.5\n\nepoch,1,0\nloss,2,0.25\n"
+    points, warnings = read(write(tmp_path / "log.csv", text))
+    assert (points, warnings) == ({"loss": [(1, 0.5), (2, 0.25)], "epoch": [(1, 0)]}, [])
 
 
 def test_rows_that_ray_appended_in_another_order_are_not_misread(tmp_path):

@@ -18,6 +18,8 @@ class Family:
     """Patterns for the paths of its files and the first line of its log.txt."""
     steps: tuple[str, ...] = ()
     """Columns that count environment steps."""
+    twins: tuple[str, ...] = ()
+    """Two names of one step column, which some releases write in turn, row by row."""
     counters: tuple[str, ...] = ()
     """Columns that can stand in for steps, though they count something else."""
     clocks: tuple[str, ...] = ()
@@ -54,6 +56,7 @@ FAMILIES = (
         signs=("time/total_timesteps", "rollout/ep_rew_mean", "time/fps"),
         clues=(r"/evaluations\.npz$", r"/monitor\.csv$", r"/[A-Z][A-Za-z0-9]+_\d+/events\."),
         steps=("time/total_timesteps",),
+        twins=("time/total_timesteps", "time/total timesteps"),
         clocks=("time/time_elapsed",),
         returns=("rollout/ep_rew_mean", "r"),
         lengths=("rollout/ep_len_mean", "l"),

@@ -67,9 +67,11 @@ def settings_of(found: FoundRun, logged: Mapping[str, Any], reading: Reading) ->
     settings = from_config(config)
     settings.clues = [path.as_posix() for path in (*paths, *config_files, *found.media)]
     if settings.seed is None:
-        names = [found.path.stem] * found.plain + [found.folder.name]
+        names = [*reversed(found.name.split("/")), found.folder.name]
         settings.seed = next((s for s in map(_seed_in_name, names) if s is not None), None)
-    settings.env = _monitored_env(found) or env_of(found.folder) or settings.env
+    # RL Zoo's --track writes its events two folders below one that is named as CleanRL's are.
+    named = env_of(found.folder) or env_of(found.folder.parent)
+    settings.env = _monitored_env(found) or named or settings.env
     for folder in found.config_folders[:1]:
         _add_neighbours(settings, folder, reading)
     return settings
@@ -174,8 +176,9 @@ def _lookup(config: Any, dotted: str) -> Any:
 
 
 def _seed_in_name(name: str) -> int | None:
-    """Spinning Up's <name>_s3, CleanRL's <env>__<name>__3__<time>, and seed_3."""
-    match = re.search(r"_s(\d{1,10})$|__(\d{1,10})__\d{10}$|seed[-_= ]?(\d{1,10})", name, re.I)
+    """Spinning Up's x_s3, rlkit's x--s-3, CleanRL's <env>__<name>__3__<time>, and seed_3."""
+    shapes = r"(?:_s|--s-)(\d{1,10})$|__(\d{1,10})__\d{10}$|seed[-_= ]?(\d{1,10})"
+    match = re.search(shapes, name, re.IGNORECASE)
     return int(match[match.lastindex or 0]) if match else None
 
 

@@ -38,8 +38,11 @@ class ColumnParser:
         self._first_row: list[str] = []
         self._may_be_european = header.delimiter == ";"
 
-    def look_at(self, rows: Rows) -> None:
+    def look_at(self, rows: Rows, step: int) -> None:
         """Learn how the table writes numbers. Call it on rows before parsing them."""
+        if self._header.delimiter == "\t" and not self._first_row:
+            # Excel's "Unicode text" has tabs in every country, and may have step 2000 as 2.000.
+            self._may_be_european = any(map(numbers.is_ambiguous, rows.columns[step]))
         if self._plain(rows) is not None:
             self._first_row = self._first_row or ["0"] * len(self._header.names)
             return

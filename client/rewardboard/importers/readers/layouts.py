@@ -18,6 +18,13 @@ Sample = Callable[[str], list[float]]
 """The numbers that a column has in the first rows."""
 
 _NAME_COLUMNS = ("key", "tag", "metric", "name")
+# People's own names for a count, such as 'steps_done', 'train/global_step' or 'Episode Number'.
+_COUNT_OF = (
+    "(total|num|n|cum|cumulative|global|current|env|environment|agent|train|training|time)*({})"
+    "(total|done|taken|count|sofar|num|number|no|idx|index)?"
+)
+_STEP_NAME = re.compile(_COUNT_OF.format("steps?|frames?|interactions"))
+_COUNTER_NAME = re.compile(_COUNT_OF.format("iterations?|epochs?|updates?|episodes?|generations?"))
 
 
 @dataclass(frozen=True)
@@ -29,10 +36,16 @@ class Layout:
     """In a table with one row for each point: the columns of the series' name and the value."""
     recased: bool = False
 
+    @property
+    def twin(self) -> str | None:
+        """The column that has the step in the rows where `step` is blank."""
+        others = set(self.family.twins) - {self.step}
+        return others.pop() if len(others) == 1 else None
+
     def key(self, name: str) -> str | None:
         """The series that a column becomes, if any. A re-cased header gets its names back."""
         ignored = f"{self.family.ignored}|{PLAIN.ignored}"
-        if name == self.step or re.fullmatch(ignored, name, re.IGNORECASE):
+        if name in (self.step, self.twin) or re.fullmatch(ignored, name, re.IGNORECASE):
             return None
         if self.recased:
             family = self.family
@@ -56,8 +69,8 @@ def step_column(names: Sequence[str], options: Options) -> str | None:
     of_others = (step for other in FAMILIES for step in other.steps)
     return (
         find((*family.steps, *PLAIN.steps, *of_others), names)
-        or next((name for name in names if _ends_in_step(name)), None)
-        or find((*family.counters, *PLAIN.counters), names)
+        or _named_like(_STEP_NAME, names)
+        or _counter_column(names, family)
     )
 
 
@@ -87,7 +100,7 @@ def layout_of(names: Sequence[str], sample: Sample, path: Path, reading: Reading
     """Warns where the step column does not count environment steps."""
     family, wanted = families.recognise(names), reading.options.step_column
     step = require_step(names, path, reading)
-    counter = find((*family.counters, *PLAIN.counters), names)
+    counter = _counter_column(names, family)
     if not wanted and counter and _counts_better(sample(counter), sample(step), family):
         step = counter
     if not wanted and step == counter:
@@ -107,15 +120,24 @@ def layout_of(names: Sequence[str], sample: Sample, path: Path, reading: Reading
     )
 
 
+def _counter_column(names: Sequence[str], family: Family) -> str | None:
+    return find((*family.counters, *PLAIN.counters), names) or _named_like(_COUNTER_NAME, names)
+
+
 def _counts_better(counter: list[float], steps: list[float], family: Family) -> bool:
     """Tune leaves its step column blank, and people's `steps` is often an episode's length."""
     if not counter or any(later <= earlier for earlier, later in pairwise(counter)):
         return False
     stalls = sum(later <= earlier for earlier, later in pairwise(steps))
-    return not steps or (family is PLAIN and stalls >= max(2, len(steps) / 4))
+    is_no_count = steps != sorted(steps) or stalls >= max(2, len(steps) / 4)
+    return not steps or (family is PLAIN and is_no_count)
 
 
-def _ends_in_step(name: str) -> bool:
-    """Such as 'train/global_step' or 'Steps (total)', but not 'episode/steps'."""
-    last = re.sub(r"\s*[(\[].*", "", name).rpartition("/")[2]
-    return not name.lower().startswith("ep") and find(PLAIN.steps, [last]) is not None
+def _named_like(pattern: re.Pattern[str], names: Sequence[str]) -> str | None:
+    """Judged by a name's last part without its unit, as in 'Steps (total)'."""
+    for name in names:
+        section, _, last = re.sub(r"\s*[(\[].*", "", name).rpartition("/")
+        # 'episode/steps' is an episode's length.
+        if pattern.fullmatch(folded(last)) and not section.lower().startswith("ep"):
+            return name
+    return None

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,20 @@ class MonitorReader:
         self._latest = max(file.latest for file in self._files)
         training, time = horizon
         yield from self._release((training, math.nextafter(time, math.inf)))
+        if final:
+            self._check_parallel()
+
+    def _check_parallel(self) -> None:
+        """Parallel environments all begin before any of them ends an episode."""
+        dated = [(file.began, file) for file in self._files if file.began and file.latest != _NEVER]
+        for (began, later), (_, earlier) in product(dated, dated):
+            if later is not earlier and began > earlier.latest[1] and not earlier.latest[0]:
+                self._reading.warn(
+                    later.path,
+                    f"it begins after {earlier.path.name} has ended, and its steps count on from "
+                    "there. If they are separate trainings, import each file by itself.",
+                )
+                return
 
     def _next(self, unread: Iterator["_Episodes"]) -> "_Episodes | None":
         try:
@@ -129,8 +144,10 @@ class _MonitorFile:
     def __init__(self, path: Path, reading: Reading) -> None:
         self.path = path
         self.latest = _NEVER
+        self.began: float | None = None
         self._reading = reading
-        self._file = TableFile(path, reading, _is_header)
+        # Stable-Baselines3 writes no header in append mode, not even into a new file.
+        self._file = TableFile(path, reading, _is_header, usual=("r", "l", "t"))
         self._parser: ColumnParser | None = None
         self._names: list[str] = []
         self._training = 0
@@ -141,6 +158,7 @@ class _MonitorFile:
             if isinstance(found, Comment) and (start := _parse_comment(found.text).get("t_start")):
                 self._training += self.latest[0] == self._training
                 self._start, self._last_t = float(start), 0.0
+                self.began = self.began or self._start
             elif isinstance(found, Header):
                 self._begin(found)
             elif isinstance(found, Rows) and (episodes := self._episodes(found)):
@@ -159,8 +177,9 @@ class _MonitorFile:
     def _episodes(self, rows: Rows) -> _Episodes | None:
         if self._parser is None:
             return None
-        self._parser.look_at(rows)
-        lengths, valid = self._parser.steps(rows, self._names.index("l"))
+        length = self._names.index("l")
+        self._parser.look_at(rows, length)
+        lengths, valid = self._parser.steps(rows, length)
         others = [index for index, name in enumerate(self._names) if name not in ("", "l")]
         parsed = self._parser.values(rows, others, valid)
         if not valid.any():

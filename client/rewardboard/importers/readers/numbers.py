@@ -25,6 +25,7 @@ _WORDS = {"true": "1", "false": "0", "∞": "inf", "-∞": "-inf"}
 _PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.ASCII)
 # What str() makes of a tensor, a numpy scalar or an array of one element.
 _WRAPPED = re.compile(r"(?:tensor|array|np\.\w+)\(\[?([^,\]]+)\]?(?:, .*)?\)|\[([^,]+)\]")
+_BRACKETED = re.compile(r"\((\d+(\.\d+)?|\d[\d.,]*,[\d.]+)\)")  # a spreadsheet's negative number
 _SPACED = re.compile(r"[+-]?\d{1,3}([ '’]\d{3})+([.,]\d+)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3}|(\.\d{3})+)")
 _STYLES: dict[DecimalMark, re.Pattern[str]] = {
@@ -73,6 +74,10 @@ def is_number(cell: str) -> bool:
 
 def is_text(cell: str) -> bool:
     return spelled_plainly(cell, "point") is None and spelled_plainly(cell, "comma") is None
+
+
+def is_ambiguous(cell: str) -> bool:
+    return _EITHER.fullmatch(cell.strip()) is not None
 
 
 def marks_shown(cells: Sequence[str]) -> set[DecimalMark]:
@@ -174,6 +179,8 @@ def _tidy(cell: str) -> str:
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
     text = cell.strip().lower()
+    if bracketed := _BRACKETED.fullmatch(text):
+        text = f"-{bracketed[1]}"
     return re.sub("[ '’]", "", text) if _SPACED.fullmatch(text) else text
 
 

@@ -86,7 +86,7 @@ class Records:
             require_step(names, self._path, self._reading)
 
     def _frames(self, given: list[tuple[int, dict[str, Any]]], layout: Layout) -> Iterator[Frame]:
-        stepped = [(line, row, self._step(line, row, layout.step)) for line, row in given if row]
+        stepped = [(line, row, self._step(line, row, layout)) for line, row in given if row]
         if not (kept := [entry for entry in stepped if entry[2] is not None]):
             return
         lines, rows, steps = zip(*kept, strict=True)
@@ -105,8 +105,9 @@ class Records:
         else:
             yield frame
 
-    def _step(self, line: int, row: dict[str, Any], name: str) -> int | None:
-        value = row.get(name)
+    def _step(self, line: int, row: dict[str, Any], layout: Layout) -> int | None:
+        name = layout.step
+        value = row.get(name, row.get(layout.twin) if layout.twin else None)
         if type(value) is int and abs(value) <= MAX_STEP:
             return value
         step = numbers.parse_step(str(value), "point")

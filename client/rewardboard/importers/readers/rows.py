@@ -62,16 +62,22 @@ class TableFile:
     """The headers, comments and rows of a file that were not read yet.
 
     `is_header` says whether a line's cells name the columns that the caller needs. The header
-    may stand below a title; the delimiter is the one that makes it a header.
+    may stand below a title; the delimiter is the one that makes it a header. A file that begins
+    with a row of numbers is taken to have the `usual` columns, if there are such.
     """
 
     def __init__(
-        self, path: Path, reading: Reading, is_header: Callable[[list[str]], bool]
+        self,
+        path: Path,
+        reading: Reading,
+        is_header: Callable[[list[str]], bool],
+        usual: Sequence[str] = (),
     ) -> None:
         csv.field_size_limit(_CELL_LENGTH)  # Ray writes whole histograms into one cell
         self._path = path
         self._reading = reading
         self._is_header = is_header
+        self._usual = usual
         self._lines = Lines(path, reading)
         self._held: list[str] = []
         self._held_from = 1
@@ -104,8 +110,12 @@ class TableFile:
                 return
             above = self._header.line - first
             yield from (Comment(first + i, line) for i, line in enumerate(lines[:above]) if line)
+            if self._usual and _is_row(lines[above], self._header):
+                self._header = self._assume_header(self._header)
+            else:
+                above += 1
             yield self._header
-            first, lines = self._header.line + 1, lines[above + 1 :]
+            first, lines = first + above, lines[above:]
         if lines and (rows := _cut_at_once(first, lines, self._header)):
             yield rows
         else:
@@ -138,6 +148,12 @@ class TableFile:
         if (only := next(filled_lines, None)) is None:
             return None
         return Header(first + only, ",", _names(lines[only], ","))
+
+    def _assume_header(self, row: Header) -> Header:
+        names = [*self._usual, *repeat("", len(row.names))][: len(row.names)]
+        said = f"there is no header, so the columns were taken to be {', '.join(self._usual)}."
+        self._reading.warn(self._path, said)
+        return Header(row.line, row.delimiter, names)
 
     def _cut_line_by_line(
         self, first: int, lines: list[str], final: bool
@@ -196,7 +212,7 @@ class TableFile:
         cells = _cells(line, delimiter)
         if not any(map(str.strip, cells)):
             return None
-        if not is_number(cells[0]) and self._is_header(names := _names(line, delimiter)):
+        if not is_number(cells[0]) and self._is_later_header(names := _names(line, delimiter)):
             self._header = Header(number, delimiter, names)
             return self._header
         if len(cells) > width:
@@ -206,6 +222,12 @@ class TableFile:
         if line.count('"') % 2 and re.search(rf'(^|{re.escape(delimiter)})"[^"]*$', line):
             raise _Damaged("the row is cut inside quotes")
         return cells
+
+    def _is_later_header(self, names: list[str]) -> bool:
+        """A row may hold such a word as 'epoch' too, but then it has numbers beside it."""
+        assert self._header
+        new = set(names) - set(self._header.names)
+        return not any(map(is_number, new)) and self._is_header(names)
 
 
 def _cut_at_once(first: int, lines: list[str], header: Header) -> Rows | None:

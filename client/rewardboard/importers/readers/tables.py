@@ -63,9 +63,11 @@ class _Section:
         self._keys = {index: key for index, key in enumerate(keys) if key}
 
     def frames(self, rows: Rows) -> Iterator[Frame]:
-        layout = self._layout
-        self._parser.look_at(rows)
-        steps, valid = self._parser.steps(rows, self._names.index(layout.step))
+        layout, step = self._layout, self._names.index(self._layout.step)
+        if layout.twin in self._names:
+            rows = _fill_blanks(rows, step, self._names.index(layout.twin))
+        self._parser.look_at(rows, step)
+        steps, valid = self._parser.steps(rows, step)
         parsed = self._parser.values(rows, self._keys, valid)
         columns = {self._keys[index]: column for index, column in parsed.items()}
         times = self._times(rows, parsed, valid)
@@ -93,6 +95,12 @@ class _Section:
         if column is None:
             return None
         return np.where(True if column.present is None else column.present, column.values, np.nan)
+
+
+def _fill_blanks(rows: Rows, index: int, source: int) -> Rows:
+    columns = list(rows.columns)
+    columns[index] = [a or b for a, b in zip(columns[index], columns[source], strict=True)]
+    return Rows(rows.lines, lambda: columns)
 
 
 def split_by_label(frame: Frame, labels: Sequence[str], value: str) -> Iterator[Frame]:
