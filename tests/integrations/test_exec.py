@@ -134,6 +134,11 @@ def test_wandb_calls_reach_the_run(server, execute, project, tmp_path):
         wandb.log({"train": {"loss": 0.25}}, step=50)
         wandb.log({"by_counter": 1, "global_step": 900})
         wandb.log({"clip": wandb.Video(np.zeros((6, 3, 9, 9), np.uint8), fps=3)})
+        wandb.define_metric("*", step_metric="updates")
+        wandb.define_metric("eval/*", step_metric="eval_step")
+        wandb.log({"eval/score": 1, "eval_step": 70, "updates": 3})
+        wandb.log({"eval/score": 2, "entropy": 5, "updates": 4})
+        run._label(repo="tianshou")
         open("notes.txt", "w").write("kept")
         wandb.save("*.txt")
         run.summary["best"] = 3
@@ -147,8 +152,11 @@ def test_wandb_calls_reach_the_run(server, execute, project, tmp_path):
     assert points(server, run, "counted") == [(0, 1), (1, 2), (1, 3)]
     assert points(server, run, "train/loss") == [(50, 0.25)]
     assert points(server, run, "by_counter") == [(900, 1)]
+    assert points(server, run, "eval/score") == [(70, 1), (70, 2)]
+    assert points(server, run, "entropy") == [(4, 5)]
     assert run.details["results"] == {"best": 3}
     assert ["wandb.Table" in warning for warning in run.warnings] == [True]
+    assert "wandb.Table is not supported" in done.stderr
     files = {file.name: file for file in server.api.files(run.id)}
     assert (files.keys(), files["clip.mp4"].step) == ({"clip.mp4", "notes.txt"}, 900)
     assert probe(server.api.download(files["clip.mp4"].id, tmp_path / "clip.mp4")).frames == 6

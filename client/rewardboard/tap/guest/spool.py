@@ -46,9 +46,9 @@ def send_file(kind: str, path: Any, **fields: Any) -> None:
 def warn(text: str) -> None:
     if text not in _said:
         _said.add(text)
-        try:
+        with contextlib.suppress(OSError):
             send("warning", text=text)
-        except OSError:
+        with contextlib.suppress(OSError, ValueError):
             print(f"rewardboard: {text}", file=sys.stderr)
 
 

@@ -6,6 +6,7 @@ from __future__ import annotations
 import glob
 import os
 import sys
+from fnmatch import fnmatchcase
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -26,7 +27,7 @@ class Run:
         self.project, self.entity = options.get("project"), options.get("entity")
         self.tags = tuple(options.get("tags") or ())
         self.step = 0
-        self._step_metric: str | None = None
+        self._step_metrics: dict[str, str] = {}
         with spool.guarded("a call to wandb.init"):
             spool.send(
                 "begin",
@@ -52,19 +53,28 @@ class Run:
             numbers = {key: value for key, value in numbers.items() if value is not None}
             if step is not None:
                 self.step = int(step)
+            self.summary.remember(numbers)
             # wandb counts calls, and lets a logged counter be the x axis. Ours is that counter.
-            counters = [self._step_metric, *(_STEP_KEYS if step is None else ())]
-            at = next((int(numbers[key] or 0) for key in counters if key in numbers), self.step)
-            if numbers:
-                spool.send("scalars", values=numbers, step=at)
+            counters = [numbers[key] for key in _STEP_KEYS if key in numbers and step is None]
+            usual = int(counters[0] or 0) if counters else self.step
+            steps = {key: self._step_of(key, usual) for key in entries}
+            for at in {steps[key] for key in numbers}:
+                values = {key: value for key, value in numbers.items() if steps[key] == at}
+                spool.send("scalars", values=values, step=at)
             for key, value in entries.items():
                 if isinstance(value, Video):
-                    value.send(key, at if numbers or step is not None else None)
-            self.summary.remember(numbers)
+                    value.send(key, steps[key] if numbers or step is not None else None)
             self.step += bool(step is None if commit is None else commit)
 
     def define_metric(self, name: str, step_metric: str | None = None, **_: Any) -> None:
-        self._step_metric = step_metric or self._step_metric
+        if isinstance(step_metric, str):
+            self._step_metrics[name] = step_metric
+
+    def _step_of(self, key: str, usual: int) -> int:
+        """The latest value of the key's step metric. The most specific definition wins."""
+        patterns = [pattern for pattern in self._step_metrics if fnmatchcase(key, pattern)]
+        best = key if key in self._step_metrics else max(patterns, key=len, default="")
+        return int(self.summary.get(self._step_metrics.get(best), usual))
 
     def save(self, glob_str: Any = None, *_: Any, **__: Any) -> None:
         with spool.guarded("a call to wandb.save"):
@@ -81,7 +91,7 @@ class Run:
     def watch(self, *_: Any, **__: Any) -> None:
         """Gradients are not tracked, which is not worth a warning."""
 
-    log_code = watch
+    log_code = _label = watch  # Tianshou calls the private one
 
     def __enter__(self) -> Run:
         return self
