@@ -8,7 +8,7 @@ format. `read` runs in the isolated child and must leave only arrays and plain v
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from rewardboard_worker.checkpoints.agent import Array, Policy
 from rewardboard_worker.checkpoints.choices import Choices
 from rewardboard_worker.checkpoints.reading.spaces import Space
 
+T = TypeVar("T")
 Weights = dict[str, Array]
 
 
@@ -67,7 +68,7 @@ def arrays_in(state: Any) -> Weights:
     return {k: v for k, v in entries if isinstance(k, str) and isinstance(v, np.ndarray)}
 
 
-def under(weights: Weights, prefix: str) -> Weights:
+def under(weights: Mapping[str, T], prefix: str) -> dict[str, T]:
     return {key.removeprefix(prefix): v for key, v in weights.items() if key.startswith(prefix)}
 
 

@@ -110,10 +110,10 @@ class SavedModel(Saved):
                 "It shows no sign of having trained under VecNormalize, so the statistics beside "
                 "it may be another model's. To play without them, add --option normalize=none."
             )
-        model = building.build(self, choices.device)
+        model, has_critic = building.build(self, choices.device)
         has_own_mask = isinstance(space, spaces.Dict) and acting.MASK_KEY in space.spaces
         self.needs_masks = acting.takes_masks(type(model)) and not has_own_mask
-        return acting.policy_of(model, statistics, epsilon=self.epsilon)
+        return acting.policy_of(model, statistics, epsilon=self.epsilon, has_critic=has_critic)
 
     def _doubt_raw_observations(self, choices: Choices) -> None:
         choices.assume("Observations are not normalised, as no vecnormalize.pkl is beside it.")

@@ -1,7 +1,7 @@
 """Acting with a Stable-Baselines3 policy.
 
 The stock policies' networks are run directly and sampled here. That is several times quicker than
-`predict`, gives each row its own noise, and leaves a policy that is still training untouched.
+`predict`, and gives each row its own noise.
 """
 
 import inspect
@@ -21,28 +21,31 @@ from rewardboard_worker.checkpoints.statistics import Statistics
 MASK_KEY = "action_mask"
 
 
-def policy_of(policy: BasePolicy, normalization: Any = None, *, epsilon: float = 0.0) -> Policy:
-    """A policy to evaluate. `normalization` is a VecNormalize or `Statistics`, frozen as it is now.
+def policy_of(
+    policy: BasePolicy, statistics: Statistics | None, *, epsilon: float, has_critic: bool
+) -> Policy:
+    """A policy to evaluate, behind the statistics that it was trained with.
 
-    `epsilon` is how often a Q-network explores when it is not deterministic.
+    `epsilon` is how often a Q-network explores when it is not deterministic. `has_critic` says
+    that an off-policy critic holds its trained weights, and so can give value estimates.
     """
-    if normalization is not None and not isinstance(normalization, Statistics):
-        normalization = Statistics.of(normalization)
     policy.set_training_mode(False)
-    acting = _kind(policy)(policy, normalization.reward_scale if normalization else 1.0, epsilon)
-    return normalization.around(acting) if normalization else acting
+    reward_scale = statistics.reward_scale if statistics else 1.0
+    acting = _kind(policy)(policy, reward_scale, epsilon, has_critic)
+    return statistics.around(acting) if statistics else acting
 
 
 class _Acting:
     """Deterministic policies (TD3, DDPG, ARS), and the base of the others."""
 
-    def __init__(self, policy: Any, reward_scale: float, epsilon: float) -> None:
+    def __init__(self, policy: Any, reward_scale: float, epsilon: float, has_critic: bool) -> None:
         self.observation_space: Any = policy.observation_space
         self.action_space: Any = policy.action_space
         self._policy = policy
         self._device = policy.device
         self._reward_scale = reward_scale
         self._epsilon = epsilon
+        self._has_critic = has_critic
         self._is_maskable = takes_masks(type(policy))
 
     def act(
@@ -78,7 +81,19 @@ class _Acting:
     def _decide(
         self, inputs: Any, state: Any, starts: Array, sampler: Sampler, masks: Array | None
     ) -> Decision:
-        return Decision(_numpy(self._policy._predict(inputs, deterministic=True)))
+        actions = _numpy(self._policy._predict(inputs, deterministic=True))
+        return Decision(actions, self._q(inputs, actions))
+
+    def _q(self, inputs: Any, actions: Array) -> Array | None:
+        """What the critics expect of these actions, which are still in [-1, 1]."""
+        return _numpy(self._estimate(inputs, actions)) if self._has_critic else None
+
+    def _estimate(self, inputs: Any, actions: Array) -> Any:
+        taken = torch.as_tensor(actions, dtype=torch.float32, device=self._device)
+        estimates = self._policy.critic(inputs, taken)
+        if isinstance(estimates, torch.Tensor):  # TQC's quantiles
+            return estimates.mean(dim=(1, 2))
+        return torch.cat(estimates, dim=1).amin(dim=1)
 
 
 class _ActorCritic(_Acting):
@@ -151,7 +166,8 @@ class _SquashedGaussian(_Acting):
             raw, state = _explore(actor, _numpy(mean), extra["latent_sde"], state, starts, sampler)
         else:
             raw = sampler.gaussian(_numpy(mean), np.exp(_numpy(log_std)))
-        return Decision(np.tanh(raw), None, state)
+        actions = np.tanh(raw)
+        return Decision(actions, self._q(inputs, actions), state)
 
 
 class _Greedy(_Acting):
@@ -172,7 +188,12 @@ class _DiscreteSac(_Acting):
     ) -> Decision:
         mask = inputs.get(MASK_KEY) if isinstance(inputs, dict) else None
         logits = _numpy(self._policy.action_logits(inputs))
-        return Decision(sampler.categorical(logits, None if mask is None else _numpy(mask)))
+        actions = sampler.categorical(logits, None if mask is None else _numpy(mask))
+        return Decision(actions, self._q(inputs, actions))
+
+    def _estimate(self, inputs: Any, actions: Array) -> Any:
+        q = self._policy.outputs(self._policy.critic, inputs).amin(dim=0)
+        return q[range(len(q)), actions.tolist()]
 
 
 class _Custom(_Acting):

@@ -20,7 +20,8 @@ _DROPPED = ("optimizer_class", "optimizer_kwargs", "device", "sde_net_arch", "cr
 _FOR_TRAINING = ("critic.", "critic_target.", "actor_target.", "q_net_target.")
 
 
-def build(saved: SavedModel, device: str) -> BasePolicy:
+def build(saved: SavedModel, device: str) -> tuple[BasePolicy, bool]:
+    """The policy, and whether it has an off-policy critic with its trained weights."""
     policy_class = _resolve(saved.policy_class)
     kwargs = {k: _resolve(v) for k, v in saved.policy_kwargs.items() if k not in _DROPPED}
     weights = _modernise(saved.weights, kwargs)
@@ -44,8 +45,9 @@ def build(saved: SavedModel, device: str) -> BasePolicy:
             f"The checkpoint's {saved.policy_class.name} cannot be built from its settings "
             f"{saved.policy_kwargs}: {error}"
         ) from error
+    has_critic = _fill_critic(policy, weights)
     _fill(policy, weights)
-    return policy.to(device)
+    return policy.to(device), has_critic
 
 
 class _NoOptimizer:
@@ -116,6 +118,17 @@ def _within_size_of(weights: Weights) -> Any:
             )
 
     return nn.modules.module.register_module_parameter_registration_hook(count)
+
+
+def _fill_critic(policy: BasePolicy, weights: Weights) -> bool:
+    """Acting needs no critic, so one that is absent or laid out in an old way is no error."""
+    wanted, found = under(policy.state_dict(), "critic."), under(weights, "critic.")
+    shapes = [{key: tuple(each.shape) for key, each in part.items()} for part in (wanted, found)]
+    if not wanted or shapes[0] != shapes[1]:
+        return False
+    for key, tensor in wanted.items():
+        tensor.copy_(torch.tensor(found[key]))
+    return True
 
 
 def _fill(policy: BasePolicy, weights: Weights) -> None:
