@@ -11,13 +11,16 @@ from pathlib import Path, PurePosixPath
 from rewardboard.errors import InvalidInput
 
 MANIFEST = "rewardboard.json"
+MODULE_STATES = ("module_state.pkl", "module_state.pt")
+"""What RLlib's new API stack calls a policy's weights, in later and earlier versions."""
 
 # Best first: where a folder holds several kinds, the earliest kind is its checkpoint.
 _KINDS = [
     re.compile(pattern)
     for pattern in (
-        r"(^|/)learner/rl_module/[^/]+/module_state\.pkl$",
-        r"(^|/)(module|policy)_state\.pkl$",
+        r"(^|/)learner/rl_module/[^/]+/module_state\.(pkl|pt)$",
+        r"(^|/)policy_state\.pkl$",
+        r"(^|/)module_state\.(pkl|pt)$",
         r"\.msh$",
         r"\.zip$",
         r"\.cleanrl_model$",
@@ -26,7 +29,12 @@ _KINDS = [
         r"\.(pt|pth|ckpt|safetensors)$",
     )
 ]
-_NOT_AN_AGENT = re.compile(r"(^|/)(__MACOSX/|\.)|(optimizer|pytorch_variables)\.pth$")
+_NOT_AN_AGENT = re.compile(
+    r"(^|/)(__MACOSX/|\.)"
+    r"|(optimizer|pytorch_variables)\.pth$"
+    r"|train_eval_metrics\.zip$"  # RL Zoo's logs, beside each of its models on the Hub
+    r"|rl_module/module_state\.\w+$"  # RLlib's container of policies
+)
 _RUN_FOLDER = re.compile(r"(?P<env>.+-v\d+)__.+__\d+__\d+")
 _STATISTICS = re.compile(r"vec_?norm.*\.pkl$", re.IGNORECASE)
 
@@ -56,6 +64,8 @@ def entry_of(names: Iterable[str]) -> str:
     rivals = [name for name, kind in kinds.items() if kind == best]
     rivals = _prefer(rivals, lambda name: "default_policy" in name)
     rivals = _prefer(rivals, lambda name: not re.search(r"critic|best_|_steps\.zip$", name))
+    # ML-Agents puts the last <Behavior>.onnx beside the folder of its earlier ones.
+    rivals = _prefer(rivals, lambda name: _has_history(name, names))
     rivals = _prefer(rivals, lambda name: "actor" in PurePosixPath(name).name)
     # Only a number that counts steps orders checkpoints; one that counts seeds or runs does not.
     families = {re.sub(r"\d+(?=(_steps)?\.\w+$)|(?<=checkpoint_)\d+", "", name) for name in rivals}
@@ -102,7 +112,7 @@ def env_of(path: str | Path) -> str | None:
 
 def _candidates(path: Path) -> _Candidates:
     yield MANIFEST, path.with_name(MANIFEST)
-    if path.name in ("module_state.pkl", "policy_state.pkl"):
+    if path.name in (*MODULE_STATES, "policy_state.pkl"):
         yield from _rllib(path)
     elif path.suffix == ".data":
         yield from _vel(path)
@@ -183,9 +193,14 @@ def _vel(path: Path) -> _Candidates:
 
 
 def _kind(name: str) -> int | None:
-    if _NOT_AN_AGENT.search(name) or name.endswith("rl_module/module_state.pkl"):
+    if _NOT_AN_AGENT.search(name):
         return None
     return next((rank for rank, pattern in enumerate(_KINDS) if pattern.search(name)), None)
+
+
+def _has_history(name: str, names: list[str]) -> bool:
+    folder = name.removesuffix(".onnx") + "/"
+    return any(other.startswith(folder) for other in names)
 
 
 def _prefer(names: list[str], wanted: Callable[[str], bool]) -> list[str]:

@@ -48,6 +48,15 @@ class Features(Network):
         return F.relu(super().forward(state))
 
 
+class Configurable(Network):
+    def __init__(self, input_shape, output_shape, **_):
+        super().__init__(input_shape, output_shape)
+        self._activation = nn.Tanh()
+
+    def forward(self, state):
+        return self._h2(self._activation(self._h1(state.float())))
+
+
 def net(inputs, outputs, network=Network, **more):
     shapes = {"input_shape": (inputs,), "output_shape": (outputs,)}
     return {"network": network, "optimizer": ADAM, "loss": F.mse_loss, **shapes, **more}
@@ -97,6 +106,7 @@ def agents():
     noise = {"sigma": np.eye(1), "low": np.array([-2.0]), "high": np.array([3.0])}
     yield "sac", sac()
     yield "ppo", ppo(ARM, GaussianTorchPolicy(Network, (3,), (1,)))
+    yield "tanh", ppo(ARM, GaussianTorchPolicy(Configurable, (3,), (1,)))
     yield "boltzmann", ppo(CHOICE, BoltzmannTorchPolicy(Network, (3,), (4,), beta=1.0))
     yield (
         "td3",

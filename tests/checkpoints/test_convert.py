@@ -134,6 +134,15 @@ def test_spaces_of_the_retired_gym_become_gymnasiums(tmp_path):
     assert again.predict(np.zeros(4))[0] in (0, 1)
 
 
+def test_of_an_ml_agents_folder_the_torch_file_is_converted_and_not_the_export(tmp_path):
+    (folder := tmp_path / "Ball").mkdir()
+    (folder / "Ball-500.onnx").touch()
+    with on_gpu():
+        torch.save(torch.ones(1), folder / "Ball-500.pt")
+    assert checkpoints.convert(folder, tmp_path / "cpu.pt").devices == [DEVICE]
+    assert torch.load(tmp_path / "cpu.pt") == 1
+
+
 def test_the_original_is_refused_as_the_target_under_any_name(tmp_path):
     torch.save(torch.ones(1), original := tmp_path / "model.pt")
     (tmp_path / "link.pt").symlink_to(original)

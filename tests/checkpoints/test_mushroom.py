@@ -52,6 +52,13 @@ def test_actions_match_the_librarys_own(made, kind):
     assert any("relu" in each and "--activation" in each for each in agent.assumptions)
 
 
+def test_an_activation_that_the_network_holds_comes_before_the_convention(made):
+    folder, expected = made
+    agent = checkpoints.load(folder / "tanh.msh", env="Pendulum-v1")
+    actions = decide(agent, np.float32(expected["states"])).actions
+    assert_close(actions, np.clip(expected["tanh"], -2, 3))
+
+
 def test_a_stochastic_dqn_explores_at_the_rate_it_had_decayed_to(made):
     agent, seen = checkpoints.load(made[0] / "dqn.msh", env="Pendulum-v1"), np.zeros((2000, 3))
     changed = decide(agent, seen, seeds=range(2000)).actions != decide(agent, seen).actions

@@ -73,7 +73,9 @@ def connect(checkpoint, name):
     return folder
 
 
-def old_stack(folder, weights, acts=ARM, *, policy="PPOTorchPolicy", connectors=(), **config):
+def old_stack(
+    folder, weights, acts=ARM, *, observes=STATE, policy="PPOTorchPolicy", connectors=(), **config
+):
     def described(space):
         if isinstance(space, spaces.Discrete):
             return {"space": {"space": "discrete", "n": int(space.n)}}
@@ -82,7 +84,7 @@ def old_stack(folder, weights, acts=ARM, *, policy="PPOTorchPolicy", connectors=
 
     spec = {
         "policy_class": policy,
-        "observation_space": described(STATE),
+        "observation_space": described(observes),
         "action_space": described(acts),
         "config": {"env": "Pendulum-v1", "normalize_actions": True} | config,
     }
@@ -121,6 +123,19 @@ class TestNewStack:
         for path in (tmp_path, checkpoint, entry_in(checkpoint)):
             assert_close(actions(path), stretched(network))
         assert any("tanh" in each for each in checkpoints.load(checkpoint).assumptions)
+
+    def test_earlier_versions_call_the_weights_module_state_pt(self, tmp_path):
+        network = mlp(3, 8, 2, activation=nn.Tanh)
+        weights = entry_in(new_stack(tmp_path, ppo_module(network)))
+        weights.rename(weights.with_suffix(".pt"))
+        assert_close(actions(tmp_path), stretched(network))
+
+    def test_the_steps_trained_are_those_of_all_runners(self, tmp_path):
+        checkpoint = new_stack(tmp_path, ppo_module(mlp(3, 8, 2)))
+        dump(checkpoint / "env_runner/state.pkl", {"num_env_steps_sampled_lifetime": 0})
+        stats = {"env_runners--num_env_steps_sampled_lifetime": {"values": [68000.0]}}
+        dump(checkpoint / "algorithm_state.pkl", {"metrics_logger": {"stats": stats}})
+        assert checkpoints.inspect(checkpoint).steps == 68000
 
     def test_a_free_log_std_sets_the_spread(self, tmp_path):
         weights = ppo_module(mlp(3, 8, 1)) | {"pi.log_std": torch.tensor([-3.0])}
@@ -204,6 +219,16 @@ class TestOldStack:
         assert_close(actions(path), stretched(network))
         assert checkpoints.inspect(path).steps == 4000
 
+    def test_its_file_may_hold_a_module_of_the_new_stack(self, tmp_path):
+        network = mlp(3, 8, 8, 2, activation=nn.ELU)
+        path = old_stack(tmp_path, ppo_module(network), model={"fcnet_activation": "elu"})
+        assert_close(actions(path), stretched(network))
+
+    def test_an_algorithms_state_is_told_from_a_policy(self, tmp_path):
+        dump(tmp_path / "checkpoint-10", {"worker": pickle.dumps({})})
+        with pytest.raises(InvalidInput, match=r"RLlib algorithm's state.*before Ray 2\.1"):
+            checkpoints.inspect(tmp_path / "checkpoint-10")
+
     def test_sac_takes_its_activation_from_its_policy_model(self, tmp_path):
         network = mlp(3, 8, 2)
         weights = fcnet(network, "action_model.") | fcnet(mlp(4, 8, 1), "q_net.")
@@ -222,6 +247,17 @@ class TestOldStack:
         weights |= prefixed("value_module.V._model.", mlp(8, 1))
         path = old_stack(tmp_path, weights, CHOICE, policy="DQNTorchPolicy")
         assert_close(actions(path), outputs(lambda x: head(encoder(x).tanh()), SEEN).argmax(1))
+
+    def test_convolutions_are_padded_but_for_the_last(self, tmp_path):
+        observes, first, last = box(6, 6, 3), nn.Conv2d(3, 4, 4, 2), nn.Conv2d(4, 5, 3)
+        head = nn.Conv2d(5, 4, 1)
+        cnn = scrambled(nn.Sequential(nn.ZeroPad2d(1), first, nn.ReLU(), last, nn.ReLU(), head))
+        weights = prefixed("_logits._model.1.", head) | prefixed("_convs.0._model.1.", first)
+        weights |= prefixed("_convs.1._model.0.", last)
+        model = {"conv_filters": [[4, [4, 4], 2], [5, [3, 3], 1]]}
+        path = old_stack(tmp_path, weights, CHOICE, observes=observes, model=model)
+        logits = outputs(lambda x: cnn(x.permute(0, 3, 1, 2)), seen := observations(observes))
+        assert_close(actions(path, seen), logits.argmax(axis=1).ravel())
 
     def test_tensorflows_kernels_are_transposed(self, tmp_path):
         network, weights = mlp(3, 3, 3, 4, activation=nn.Tanh), {}

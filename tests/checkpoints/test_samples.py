@@ -99,6 +99,16 @@ def test_the_library_loads_a_converted_model_and_acts_as_we_do(
     assert_close(decide(agent, seen).actions, model.predict(seen, deterministic=True)[0])
 
 
+@pytest.mark.parametrize("folder", ["rllib/oldstack-moonrover", "sb3/zoo-tqc-FetchReach-v1"])
+def test_an_agent_of_an_absent_environment_acts_in_one_with_its_spaces(samples, folder):
+    path = samples / "checkpoints" / folder
+    agent = checkpoints.load(path, env="Pendulum-v1")
+    observes, acts = agent.policy.observation_space, agent.policy.action_space
+    actions = decide(agent, observations(observes)).actions
+    assert all(acts.contains(action) for action in actions)
+    assert actions.std() > 0
+
+
 def test_an_ml_agents_export_plays_in_a_plugins_environment(samples, tmp_path):
     (path,) = (samples / "checkpoints/mlagents").rglob("*.onnx")
     agent = checkpoints.load(path, env=env_with(box(8), box(2)))

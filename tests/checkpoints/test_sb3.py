@@ -21,6 +21,7 @@ from rewardboard.wire.evaluations import EvaluationRequest
 from rewardboard_worker import checkpoints, environments
 from rewardboard_worker.checkpoints import native, plugins
 from rewardboard_worker.evaluation import play
+from rewardboard_worker.training.discrete_sac import DiscreteSAC
 from tests.support.saved_agents import (
     SpacesEnv,
     assert_close,
@@ -30,6 +31,8 @@ from tests.support.saved_agents import (
     image,
     observations,
     on_gpu,
+    outputs,
+    prefixed,
     scrambled,
 )
 
@@ -164,6 +167,33 @@ def test_values_are_the_critics(tmp_path):
     assert_close(decide(reload(model, tmp_path), seen).values, expected)
 
 
+@pytest.mark.parametrize("kind", ["sac", "td3", "crossq", "tqc dict"])
+def test_off_policy_values_are_what_the_critics_expect_of_the_action_taken(kind, tmp_path):
+    model, seen = make(*MODELS[kind]), observations(MODELS[kind][2], 4)
+    actions, values, _ = decide(reload(model, tmp_path), seen, seeds=range(4))
+    taken = torch.as_tensor(model.policy.scale_action(actions))
+    with torch.no_grad():
+        q = model.critic(model.policy.obs_to_tensor(seen)[0], taken)
+    assert_close(values, q.mean(dim=(1, 2)) if kind == "tqc dict" else torch.min(*q).ravel())
+
+
+def test_a_discrete_sac_gives_the_lesser_q_of_its_action(tmp_path):
+    model = DiscreteSAC("MlpPolicy", "CartPole-v1", policy_kwargs={"net_arch": [8]}, buffer_size=8)
+    scrambled(model.policy)
+    actions, values, _ = decide(reload(model, tmp_path), seen := observations(box(4)))
+    q = outputs(lambda x: model.policy.outputs(model.critic, x), seen)
+    assert_close(values, q.min(axis=0)[np.arange(len(seen)), actions])
+
+
+def test_a_model_without_its_critics_acts_and_gives_no_values(tmp_path):
+    model, seen = make(*MODELS["sac"]), observations(VECTOR)
+    actor = prefixed("actor.", model.actor)
+    model.get_parameters = lambda: {"policy": actor}
+    actions, values, _ = decide(reload(model, tmp_path), seen)
+    assert_close(actions, model.predict(seen, deterministic=True)[0])
+    assert values is None
+
+
 def test_layers_that_old_versions_shared_between_actor_and_critic_are_rebuilt(tmp_path):
     model = make(PPO, "MlpPolicy", VECTOR, ARM, {"net_arch": [6, 7]})
     old = {}
@@ -219,6 +249,11 @@ def test_an_atari_model_without_side_files_gets_the_usual_preprocessing(tmp_path
     agent = reload(model, tmp_path, env="BreakoutNoFrameskip-v4")
     assert agent.env == environments.atari_spec("BreakoutNoFrameskip-v4")
     assert any("Atari preprocessing" in each for each in agent.assumptions)
+    assert agent.warnings == []
+    assert "skips frames itself" in checkpoints.load(tmp_path, env="ALE/Breakout-v5").warnings[0]
+    options = {"env_kwargs": '{"frameskip": 4}'}
+    agent = checkpoints.load(tmp_path, env="ALE/Breakout-v5", options=options)
+    assert (agent.env.kwargs, agent.warnings) == ({"frameskip": 4}, [])
 
 
 class FarFromZero(gymnasium.Env):

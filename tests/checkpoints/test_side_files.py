@@ -14,6 +14,7 @@ MODULE = "learner_group/learner/rl_module/default_policy/module_state.pkl"
         ["Hopper-v4.zip", "best_model.zip", "rl_model_500_steps.zip", "Hopper-v4/config.yml"],
         ["rl_model_1000_steps.zip", "rl_model_900_steps.zip"],
         ["ppo-Hopper-v4.zip", "ppo-Hopper-v4/policy.pth", "__MACOSX/._ppo-Hopper-v4.zip"],
+        ["sac-Hopper-v3.zip", "train_eval_metrics.zip", "args.yml", "vec_normalize.pkl"],
         [
             "checkpoint_00000012.data",
             "checkpoint_hidden_00000012.data",
@@ -21,8 +22,10 @@ MODULE = "learner_group/learner/rl_module/default_policy/module_state.pkl"
         ],
         ["checkpoint_actor.pth", "checkpoint_critic.pth"],
         ["Ball-500.onnx", "Ball-500.pt", "Ball-99.onnx"],
+        ["Ball.onnx", "Ball/Ball-500.onnx", "Ball/Ball-500.pt", "Ball/checkpoint.pt"],
         [f"checkpoint_000010/{MODULE}", f"checkpoint_000009/{MODULE}", "params.json"],
         ["policies/default_policy/policy_state.pkl", "algorithm_state.pkl"],
+        ["policies/p/policy_state.pkl", "learner/module_state/p/module_state_dir/module_state.pt"],
     ],
     ids=lambda names: names[0][:30],
 )

@@ -88,20 +88,41 @@ class TestBareFiles:
         actor = mlp(4, 8, 2)
         content = {
             "critic": mlp(4, 8, 1).state_dict(),
+            "q1": mlp(4, 8, 1).state_dict(),
             "policy_net": actor.state_dict(),
             "target_net": mlp(4, 9, 2).state_dict(),
             "optimizer": torch.optim.Adam(actor.parameters()).state_dict(),
             "global_step": 1200,
-            "obs_rms": {"mean": np.zeros(4)},
         }
         agent = load(content, "CartPole-v1", activation="relu")
         assert_close(decide(agent, POLES).actions, outputs(actor, POLES).argmax(axis=1))
         assert agent.step == 1200
-        assert "obs_rms" in agent.warnings[0]
+
+    @pytest.mark.parametrize("name", ["obs_rms", "state_preprocessor", "obs_norm_state_dict"])
+    def test_warn_of_statistics_that_they_hold(self, load, name):
+        content = {"policy": mlp(4, 2).state_dict(), name: {"mean": torch.zeros(4)}}
+        assert name in load(content, "CartPole-v1").warnings[0]
+
+    @pytest.mark.parametrize(
+        ("name", "value"), [("log_std", -3.0), ("sigma_param", -3.0), ("std", np.exp(-3))]
+    )
+    def test_sample_with_their_spread_however_it_is_kept(self, load, name, value):
+        content = {name: torch.tensor([value])} | prefixed("actor.", mlp(3, 1))
+        agent = load(content, env_with(box(3), box(1, bound=99)))
+        sampled = decide(agent, ANGLES[:1].repeat(1000, axis=0), seeds=range(1000)).actions
+        assert sampled.std() == pytest.approx(np.exp(-3), rel=0.1)
+
+    @pytest.mark.filterwarnings("ignore:.*torch.jit")
+    def test_of_torchscript_give_their_weights(self, tmp_path):
+        torch.jit.script(network := mlp(4, 8, 2)).save(tmp_path / "agent.pt")
+        agent = checkpoints.load(tmp_path, env="CartPole-v1", options={"activation": "relu"})
+        assert_close(decide(agent, POLES).actions, outputs(network, POLES).argmax(axis=1))
 
     def test_ask_which_of_two_networks_acts(self, load):
         content = {"left": mlp(4, 8, 2).state_dict(), "right": (right := mlp(4, 9, 2)).state_dict()}
-        with pytest.raises(InvalidInput, match=r"left\.2 \(2, 8\) does not lead into right\.0"):
+        with pytest.raises(
+            InvalidInput, match=r"left\.2 \(2, 8\) does not lead into right.*actor="
+        ):
             load(content, "CartPole-v1", activation="relu")
         with pytest.raises(InvalidInput, match="--activation"):
             load(content, "CartPole-v1", actor="right")
@@ -270,6 +291,23 @@ class TestVel:
         (tmp_path / "ppo.yaml").write_text("model: {policy_backbone: {activation: elu}}")
         agent = load(content, "Pendulum-v1", "checkpoint_00000001.data")
         assert_close(decide(agent, ANGLES).actions, outputs(network, (ANGLES - 1) / 2).clip(-2, 2))
+
+    def test_ddpg_scales_by_its_saved_bound(self, load):
+        network = mlp(3, 8, 1, activation=nn.Tanh)
+        content = prefixed("policy_backbone.model.0.", network[0])
+        content |= prefixed("action_head.linear_layer.", network[2])
+        content["action_head.max_action"] = torch.tensor([1.5])
+        agent = load(content, "Pendulum-v1", "checkpoint_00000001.data")
+        assert_close(decide(agent, ANGLES).actions, 1.5 * np.tanh(outputs(network, ANGLES)))
+
+    def test_a_dueling_dqn_takes_the_best_advantage(self, load):
+        network = mlp(4, 8, 2, activation=nn.Tanh)
+        content = prefixed("backbone.linear_layer_one.", network[0])
+        content |= prefixed("backbone.linear_layer_two.", nn.Linear(4, 8))
+        content |= prefixed("q_head.linear_layer_advantage.", network[2])
+        content |= prefixed("q_head.linear_layer_value.", nn.Linear(8, 1))
+        agent = load(content, "CartPole-v1", "checkpoint_00000001.data")
+        assert_close(decide(agent, POLES).actions, outputs(network, POLES).argmax(axis=1))
 
 
 def test_an_ml_agents_policy_is_described_and_asks_for_its_unity_build(load, tmp_path):

@@ -57,7 +57,7 @@ def test_out_holds_the_videos_and_every_episodes_steps(result):
 
 
 def test_a_checkpoint_is_evaluated_by_id_and_shown_as_a_table(lab, result):
-    options = ["--env", "CartPole-v1", "--episodes", 1, "--seed", 7, "--stochastic"]
+    options = ["--episodes", 1, "--seed", 7, "--stochastic"]
 
     done = lab.cli("evaluate", result["checkpoint"], *options)
 
@@ -106,6 +106,7 @@ def test_the_wrong_environment_fails_with_both_shapes_and_leaves_no_run(lab, mod
     done = lab.cli("evaluate", model.parent, "--env", "Acrobot-v1", "--json")
 
     assert (done.returncode, done.stdout) == (1, "")
+    assert "The folder's checkpoint is model.zip" in done.stderr
     assert "(4,)" in done.stderr
     assert "(6,)" in done.stderr
     assert "Traceback" not in done.stderr

@@ -23,6 +23,7 @@ PLAIN_ATARI = AtariSpec(noop_max=0, frame_skip=1, screen_size=8)
         ("Cartpole-v1", "Did you mean 'CartPole-v1'"),
         ("Pendulum-v0", "retired. Use Pendulum-v1"),
         ("HalfCheetah-v3", "retired. Use HalfCheetah-v4"),
+        ("AntBulletEnv-v0", r"'AntBulletEnv-v0'\. If a package .* --plugin"),
         ("GymV26Environment-v0", "has no environment"),
     ],
 )

@@ -202,7 +202,10 @@ def test_the_environments_own_time_limit_truncates_without_a_warning(evaluate):
 @pytest.mark.parametrize(
     ("policy", "message"),
     [
-        (Constant(spaces.Box(0, 1, (8,))), r"observations Box\(8,\), but CartPole-v1 .* Box\(4,\)"),
+        (
+            Constant(spaces.Box(0, 1, (8,))),
+            r"observations Box\(8,\).*, but CartPole-v1 .* Box\(4,\)",
+        ),
         (Constant(None, spaces.Discrete(4)), r"actions Discrete\(4\), but .* Discrete\(2\)"),
     ],
 )

@@ -147,6 +147,8 @@ def _queue_by_id(api: Api, id: str, request: EvaluationRequest) -> Evaluation:
 def _evaluate_file(api: Api, path: Path, request: EvaluationRequest) -> Evaluation:
     # Of a folder, only the checkpoint and its side files travel: not its logs, videos and buffers.
     entry = checkpoint_files.entry_in(path) if path.is_dir() else path
+    if entry != path:
+        err.print(f"The folder's checkpoint is {entry.relative_to(path)}.")
     name = path.name if path.is_dir() else f"{path.parent.name}/{path.name}".lstrip("/")
     api.connection.get("me", dict)  # Without a server or a token, fail now and leave no journal.
     run = tracking.init(
@@ -156,7 +158,7 @@ def _evaluate_file(api: Api, path: Path, request: EvaluationRequest) -> Evaluati
         source="upload",
         details={"path": str(entry)},
     )
-    checkpoint = run.log_checkpoint(entry, env=checkpoint_files.env_of(entry))
+    checkpoint = run.log_checkpoint(entry, env=request.env)
     delivered = run.finish(timeout=_UPLOAD_SECONDS)
     if not delivered:
         raise Unavailable(f"{entry} could not be sent to the server. Try again.")

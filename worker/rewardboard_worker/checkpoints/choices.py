@@ -114,13 +114,19 @@ class Choices:
         """For a network that reads `frames` grey images: preprocess an Atari game to give them."""
         if self.env.atari or self.env.wrappers or not environments.is_atari(self.env.id):
             return
-        usual = environments.atari_spec(self.env.id, self.env.kwargs)
+        given = self.env.kwargs
+        usual = environments.atari_spec(self.env.id, given)
         assert usual.atari is not None
         self.env = replace(usual, atari=replace(usual.atari, screen_size=size), frame_stack=frames)
         self.assume(
             f"The usual Atari preprocessing: up to 30 no-ops at the start, every fourth frame, "
             f"{size}×{size} in grey, {frames} stacked, and FIRE pressed to start each life."
         )
+        if usual.kwargs != given:
+            self.warnings.append(
+                f"{usual.id} skips frames itself, and that is turned off. If training left it on, "
+                "as make_atari_env does, add --option 'env_kwargs={\"frameskip\": 4}'."
+            )
 
     @cached_property
     def probe(self) -> tuple[Space, Space, Any]:

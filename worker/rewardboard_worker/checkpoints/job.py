@@ -8,6 +8,7 @@ from rewardboard.errors import Unavailable
 from rewardboard.wire import codec
 from rewardboard.wire.files import Checkpoint
 from rewardboard_worker import checkpoints
+from rewardboard_worker.checkpoints.conversion.files import with_devices
 from rewardboard_worker.checkpoints.reading.source import locate
 from rewardboard_worker.context import JobContext
 
@@ -23,6 +24,7 @@ def inspect(context: JobContext) -> dict[str, Any]:
 def convert(context: JobContext) -> dict[str, Any]:
     """Add a CPU copy of the checkpoint that the job names to its run's files."""
     checkpoint, file = _fetch(context)
+    file = with_devices(file)
     copy = context.workdir / "converted" / f"{file.stem}-cpu{file.suffix}"
     checkpoints.convert(file, copy)
     run = tracking.attach(checkpoint.run)

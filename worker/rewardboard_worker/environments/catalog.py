@@ -4,6 +4,7 @@ imported: Gymnasium itself would take `module:Env` as an instruction to import `
 import importlib
 import re
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from importlib.util import find_spec
 
 import gymnasium
@@ -28,6 +29,7 @@ _BOX2D = _Family("box2d", "gymnasium.envs.box2d.", ("Box2D",))
 
 _ATARI_ID = re.compile(r"ALE/.*|.*NoFrameskip-v\d+")
 _VERSIONED = re.compile(r"(?P<name>.+)-v(?P<version>\d{1,6})")
+_SLIP = 0.75
 # These take the name of another environment, and so an import path, as an argument.
 _BRIDGES = ("GymV21Environment", "GymV26Environment")
 
@@ -132,7 +134,13 @@ def _unknown(id: str) -> InvalidInput | MissingExtra:
         return MissingExtra.of(f"The environment {id}", _ATARI.extra)
     if successor := _successor(id):
         return InvalidInput(f"The environment {id} is retired. Use {successor}.")
+    # Among a thousand ids, one is always somewhat alike. A slip of the hand is closer than that.
+    near = [other for other in _offered() if _likeness(id, other) > _SLIP]
     return InvalidInput(
-        f"This worker has no environment {id!r}.{suggest(id, _offered())} "
-        "For one of your own, start the worker with --plugin MODULE."
+        f"This worker has no environment {id!r}.{suggest(id, near)} If a package or your own code "
+        "registers it, start the worker with --plugin MODULE."
     )
+
+
+def _likeness(first: str, second: str) -> float:
+    return SequenceMatcher(None, first.casefold(), second.casefold()).ratio()

@@ -7,8 +7,7 @@ from gymnasium import spaces
 
 from rewardboard.errors import InvalidInput
 from rewardboard_worker.checkpoints.agent import Policy
-
-Space = spaces.Space[Any]
+from rewardboard_worker.checkpoints.reading.spaces import Space, describe
 
 _ARRAYS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
@@ -27,20 +26,14 @@ def check_fit(policy: Policy, env: gymnasium.Env[Any, Any], name: str) -> None:
         raise InvalidInput(
             f"The agent expects observations {describe(policy.observation_space)}, but {name} "
             f"gives {describe(seen)}. Check the environment (--env), and that the side files with "
-            "its wrappers and frame stack are beside the checkpoint."
+            "its wrappers and frame stack are beside the checkpoint. Without them, give those "
+            "with --option wrappers=NAMES or --option frame_stack=N."
         )
     if policy.action_space is not None and not _fits(policy.action_space, done):
         raise InvalidInput(
             f"The agent gives actions {describe(policy.action_space)}, but {name} takes "
             f"{describe(done)}. Check the environment (--env)."
         )
-
-
-def describe(space: Space) -> str:
-    """A space's kind and shape, without its bounds."""
-    if isinstance(space, spaces.Dict):
-        return "{" + ", ".join(f"{key}: {describe(part)}" for key, part in space.items()) + "}"
-    return f"Box{space.shape}" if isinstance(space, spaces.Box) else str(space)
 
 
 def _fits(trained: Space, offered: Space) -> bool:
@@ -52,4 +45,4 @@ def _fits(trained: Space, offered: Space) -> bool:
         shape = offered.shape
         channels_first = (shape[2], *shape[:2]) if len(shape) == 3 else shape
         return trained.shape in (shape, channels_first)
-    return describe(trained) == describe(offered)
+    return str(trained) == str(offered)

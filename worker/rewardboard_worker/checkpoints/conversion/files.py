@@ -37,6 +37,8 @@ def convert(path: str | Path, out: str | Path) -> Conversion:
     The copy holds the same pickles, so it is no safer to load than the original.
     """
     file, target = locate(Path(path)), Path(out)
+    if Path(path).is_dir():
+        file = with_devices(file)
     if target.is_dir():
         target /= file.name
     if target.exists() and target.samefile(file):
@@ -53,6 +55,12 @@ def convert(path: str | Path, out: str | Path) -> Conversion:
     finally:
         partial.unlink(missing_ok=True)
     return Conversion(file=str(target), devices=devices)
+
+
+def with_devices(entry: Path) -> Path:
+    """The file to convert for a checkpoint's entry. ML-Agents' is the .pt behind its ONNX file."""
+    twins = (entry.with_suffix(".pt"), entry.with_suffix("") / "checkpoint.pt")
+    return next(filter(Path.is_file, twins), entry) if entry.suffix == ".onnx" else entry
 
 
 def _write(source: Source, target: Path) -> list[str]:

@@ -15,6 +15,7 @@ from rewardboard_worker.checkpoints.formats import (
     vel,
 )
 from rewardboard_worker.checkpoints.reading.source import Source
+from rewardboard_worker.checkpoints.reading.values import find
 from rewardboard_worker.checkpoints.saved import Saved
 
 # The first to know a file takes it, so the most general comes last.
@@ -52,6 +53,11 @@ def _why_unknown(source: Source) -> str:
         return "it is from Stable Baselines 2 (TensorFlow), which is not supported. Export to ONNX"
     if "data" in names:
         return "it is a Stable-Baselines3 zip without its weights, policy.pth"
+    if isinstance(find(source.content, "worker"), (bytes, dict)):
+        return (
+            "it is an RLlib algorithm's state. Give the checkpoint's folder, which holds its "
+            "policies. One from before Ray 2.1 has none: export its policy to ONNX"
+        )
     if source.content is not None:
         return "it is a pickle or torch file, but it holds no network's weights"
     if names:

@@ -67,13 +67,19 @@ class MushroomAgent(Rebuilt):
         branches = [self.structure(), *([_steps(self.sigma)] if self.sigma else [])]
         for index, steps in enumerate(branches):
             if needs_activation(steps):
-                reason = "as in most of MushroomRL's examples and in its benchmark"
-                activation = choices.choose("activation", layers.ACTIVATIONS, "relu", reason)
+                activation = choices.choose("activation", layers.ACTIVATIONS, *self._usual())
                 steps = layers.activated(steps, activation)
             if self.actor and isinstance(self.observation_space, spaces.Discrete):
                 raise UnknownArchitecture("how it encodes a discrete observation is not recorded")
             branches[index] = from_pixels(steps, choices, "MushroomRL's Atari example")
         return [layers.Branches(branches)]
+
+    def _usual(self) -> tuple[str, str]:
+        """The activation to assume, and why."""
+        for path, activation in self.actor.activations.items() if self.actor else ():
+            if path.lstrip("_") in ("act", "activation", "activation_fn"):
+                return activation, f"going by the network's {path}"
+        return "relu", "as in most of MushroomRL's examples and in its benchmark"
 
     def head(self, choices: Choices, space: Space, plugin: str | None) -> heads.Head:
         has = self.numbers

@@ -17,14 +17,20 @@ from rewardboard_worker.checkpoints.networks import heads, layers
 from rewardboard_worker.checkpoints.networks.layers import Linear, Step, UnknownArchitecture
 from rewardboard_worker.checkpoints.networks.modules import Module, needs_activation
 from rewardboard_worker.checkpoints.networks.rebuilt import Rebuilt, from_pixels
+from rewardboard_worker.checkpoints.reading.pickles import Record
 from rewardboard_worker.checkpoints.reading.source import Source
 from rewardboard_worker.checkpoints.reading.spaces import Space
 from rewardboard_worker.checkpoints.saved import Need, Weights, arrays_in, count_of, under
 
-_NOT_ACTING = re.compile(r"(^|[._])(critic|value|val|vf|v|target|qf|old)\d*([._]|$)", re.IGNORECASE)
+_NOT_ACTING = re.compile(
+    r"(^|[._])(critic|value|val|vf|v|target|qf|q\d|old)\d*([._]|$)", re.IGNORECASE
+)
 _SPREAD = re.compile(r"std|sigma", re.IGNORECASE)
 _SCALING = re.compile(r"action_(scale|bias)$")
-_STATISTICS = re.compile(r"rms|normali[sz]|(obs|state)\w*_(mean|std|var)", re.IGNORECASE)
+_STATISTICS = re.compile(
+    r"rms|normali[sz]|scaler|running_|(obs|state)\w*_(mean|std|var|norm|stats|preprocessor)",
+    re.IGNORECASE,
+)
 _STEP_KEYS = ("global_step", "num_timesteps", "total_steps", "timesteps")
 _DEPTH = 3
 _ARRAYS = 100_000
@@ -48,12 +54,19 @@ class StateDict(Rebuilt):
     """The name of something in the file that looks like observation statistics."""
 
     def structure(self) -> list[Step]:
+        self._spread()  # which may be of an unknown kind too
         acting = self._acting()
         main = {k: a for k, a in acting.items() if not _SPREAD.search(k) and not _SCALING.search(k)}
         steps = self.module.steps(main) if self.module else layers.layers_in(main)
         if isinstance(layers.chained(steps)[-1], layers.Norm):
             raise UnknownArchitecture("its normalisation layers are not listed where they act")
         return steps
+
+    def asks_for_code(self, error: UnknownArchitecture) -> str:
+        return (
+            f"{super().asks_for_code(error)}. Or, if the file holds several networks, give the "
+            "prefix of the one that acts with --option actor=PREFIX"
+        )
 
     def open_questions(self, steps: list[Step]) -> list[Need]:
         unknown = [conv for conv in layers.convolutions(steps) if conv.stride is None]
@@ -134,11 +147,14 @@ class StateDict(Rebuilt):
         found = {key: array for key, array in self._acting().items() if _SPREAD.search(key)}
         if not found:
             return None
-        if len(found) == 1 and "log" in (key := next(iter(found))).lower():
-            return found[key].ravel()
+        key, array = next(iter(found.items()))
+        if len(found) == 1 and not key.endswith("weight") and not _STATISTICS.search(key):
+            # Tianshou and rl_games call the logarithm sigma.
+            is_logarithm = "log" in key.lower() or "sigma" in key
+            return np.ravel(array if is_logarithm else np.log(array))
         layer, *others = layers.layers_in(found)
         if others or not isinstance(layer, Linear):
-            raise UnknownArchitecture(f"the use of {next(iter(found))} is not known")
+            raise UnknownArchitecture(f"the use of {key} is not known")
         return layer
 
     def _narrow(self, prefix: str) -> None:
@@ -175,6 +191,8 @@ def weights_in(content: Any, depth: int = 0) -> Weights:
     """Every network's arrays, named by where they lie. Optimisers and histories are left out."""
     if module := Module.of(content):
         return module.weights
+    if isinstance(content, Record) and str(content.maker).startswith("__torch__."):
+        return _scripted(content)
     if any(key.endswith("weight") for key in arrays_in(content)):
         return arrays_in(content)
     weights: Weights = {}
@@ -185,4 +203,13 @@ def weights_in(content: Any, depth: int = 0) -> Weights:
                 weights |= {f"{name}.{k}": a for k, a in weights_in(part, depth + 1).items()}
             if len(weights) > _ARRAYS:
                 raise LimitExceeded(f"it names more than {_ARRAYS:,} arrays")
+    return weights
+
+
+def _scripted(module: Record) -> Weights:
+    """A TorchScript module's weights. Its code, which the file also holds, is never run."""
+    weights = arrays_in(module.attributes)
+    for name, part in module.attributes.items():
+        if isinstance(part, Record):
+            weights |= {f"{name}.{key}": array for key, array in _scripted(part).items()}
     return weights

@@ -17,7 +17,7 @@ from rewardboard_worker.checkpoints.saved import Weights, arrays_in
 _MODULES = 10_000
 _LAYERS = ("Linear", "Conv2d", "LayerNorm", "BatchNorm1d", "BatchNorm2d")
 _NO_EFFECT = ("Dropout", "Dropout2d", "Flatten", "Identity", "Sequential", "ModuleList")
-_ACTIVATIONS = {name.replace("_", ""): name for name in layers.ACTIVATIONS}
+_ACTIVATIONS = {name.replace("_", ""): name for name in layers.ACTIVATIONS if name != "linear"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,12 @@ class Module:
         numbers = (int, float, np.ndarray, np.generic)
         attributes = {str(k): v for k, v in record.attributes.items() if isinstance(v, numbers)}
         return cls(record.name, weights, leaves, attributes)
+
+    @property
+    def activations(self) -> dict[str, str]:
+        """The activation modules that it holds, by path, wherever its `forward` uses them."""
+        kinds = {leaf.path: leaf.kind.lower() for leaf in self.leaves}
+        return {path: _ACTIVATIONS[kind] for path, kind in kinds.items() if kind in _ACTIVATIONS}
 
     def steps(self, weights: Weights) -> list[Step]:
         """The layers that `weights` hold, with their activations if every one is recorded.

@@ -41,7 +41,7 @@ class Rebuilt(Saved):
         try:
             return self.open_questions(self.structure())
         except UnknownArchitecture as error:
-            return [Need(self._asks_for_code(error), ("network", "actor"))]
+            return [Need(self.asks_for_code(error), ("network", "actor"))]
 
     def open_questions(self, steps: list[Step]) -> list[Need]:
         """What must be asked about a network of known structure."""
@@ -57,7 +57,7 @@ class Rebuilt(Saved):
         try:
             steps = self.network(choices, plugin)
         except UnknownArchitecture as error:
-            raise InvalidInput(f"The checkpoint needs {self._asks_for_code(error)}.") from error
+            raise InvalidInput(f"The checkpoint needs {self.asks_for_code(error)}.") from error
         observes, acts = self.observation_space, self.action_space
         observes = choices.probe[0] if observes is None else observes
         acts = choices.probe[1] if acts is None else acts
@@ -66,7 +66,8 @@ class Rebuilt(Saved):
             steps, head, observes, acts, scalings=self.scalings, device=choices.device
         )
 
-    def _asks_for_code(self, error: UnknownArchitecture) -> str:
+    def asks_for_code(self, error: UnknownArchitecture) -> str:
+        """Completes 'It needs ...' for a network that cannot be rebuilt."""
         name = f", {self.network_name}" if self.network_name else ""
         return (
             f"the code of its network{name}. The architecture is unknown: {error}. Register the "

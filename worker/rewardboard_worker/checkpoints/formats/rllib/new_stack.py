@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from rewardboard.checkpoint_files import MODULE_STATES
 from rewardboard_worker.checkpoints.choices import Choices
 from rewardboard_worker.checkpoints.formats.rllib import common
 from rewardboard_worker.checkpoints.networks import layers
@@ -71,24 +72,23 @@ class RlModule(common.RllibPolicy):
 
 
 def read(source: Source) -> RlModule | None:
-    if source.path.name != "module_state.pkl" or not (weights := arrays_in(source.content)):
+    if source.path.name not in MODULE_STATES or not (weights := arrays_in(source.content)):
         return None
     constructor = source.pickle_beside("class_and_ctor_args.pkl")
     kind = class_of(find(constructor, "class"))
     given = _arguments(constructor)
-    config = source.json_beside("params.json")
-    config = config or fields(find(source.pickle_beside("algorithm_state.pkl"), "config"))
+    algorithm_state = source.pickle_beside("algorithm_state.pkl")
+    config = source.json_beside("params.json") or fields(find(algorithm_state, "config"))
     is_custom = kind is not None and not kind.module.startswith("ray.rllib.algorithms.")
     guessed = "SAC" if any(key.startswith("pi_encoder.") for key in weights) else None
     guessed = "DQN" if any(key.startswith("af.") for key in weights) else guessed
-    sampled = find(source.pickle_beside("env_runner.pkl"), "num_env_steps_sampled_lifetime")
     saved = RlModule(
         library="RLlib",
         version=common.version_of(source),
         algorithm=(kind and common.algorithm_of(kind.name)) or guessed,
         weights=weights,
         env=common.env_in(config),
-        step=count_of(sampled) or None,
+        step=_steps_trained(algorithm_state, source.pickle_beside("env_runner.pkl")),
         network_name=kind.name if kind and is_custom else None,
         model=plain(fields(given.get("model_config") or given.get("model_config_dict"))),
         normalizes_actions=plain(config.get("normalize_actions")),
@@ -106,6 +106,14 @@ def _arguments(constructor: Any) -> dict[Any, Any]:
     """The constructor's arguments. Early versions wrapped them in an RLModuleConfig."""
     args, kwargs = find(constructor, "ctor_args_and_kwargs") or ((), None)
     return fields(args[0] if args else None) | fields(find(kwargs, "config")) | fields(kwargs)
+
+
+def _steps_trained(algorithm_state: Any, runner: Any) -> int | None:
+    """The saved runner's own count stays 0 where other runners did the sampling."""
+    key = "num_env_steps_sampled_lifetime"
+    logged = find(algorithm_state, "metrics_logger", "stats", f"env_runners--{key}", "values")
+    total = logged[-1] if isinstance(logged, list) and logged else find(runner, key)
+    return count_of(total) or None
 
 
 def _add_connectors(saved: RlModule, source: Source, config: dict[str, Any]) -> None:

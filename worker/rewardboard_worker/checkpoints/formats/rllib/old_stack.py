@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from rewardboard.errors import InvalidInput
 from rewardboard_worker.checkpoints.choices import Choices
-from rewardboard_worker.checkpoints.formats.rllib import common
+from rewardboard_worker.checkpoints.formats.rllib import common, new_stack
 from rewardboard_worker.checkpoints.networks import layers
 from rewardboard_worker.checkpoints.networks.layers import Step, UnknownArchitecture
 from rewardboard_worker.checkpoints.reading.pickles import Record, class_of
@@ -76,7 +76,7 @@ def _by_torch_names(weights: Weights) -> Weights:
     return renamed
 
 
-def read(source: Source) -> OldPolicy | None:
+def read(source: Source) -> common.RllibPolicy | None:
     state = source.content
     if (spec := find(state, "policy_spec")) is None or find(state, "weights") is None:
         return None
@@ -90,11 +90,14 @@ def read(source: Source) -> OldPolicy | None:
     custom = model.get("custom_model")
     custom_class = class_of(custom)
     observed = find(spec, "observation_space")
-    saved = OldPolicy(
+    weights = arrays_in(state["weights"])
+    # Between the two stacks, RLlib saved an RLModule's weights in this file.
+    holds_module = any(key.startswith("pi.net.") for key in weights)
+    saved = (new_stack.RlModule if holds_module else OldPolicy)(
         library="RLlib",
         version=common.version_of(source),
         algorithm=algorithm,
-        weights=arrays_in(state["weights"]),
+        weights=weights,
         observation_space=_space(find(observed, "original_space") or observed),
         action_space=_space(find(spec, "action_space")),
         env=common.env_in(config) or common.env_in(source.json_beside("params.json")),
