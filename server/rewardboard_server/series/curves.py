@@ -12,15 +12,16 @@ from rewardboard_server.series.columns import (
     Mask,
     Points,
     Summaries,
+    distance,
     group_starts,
 )
-from rewardboard_server.series.segments import CELL_SIZES, CHUNK, FINEST, SEGMENT, TOP
+from rewardboard_server.series.segments import CHUNK, FINEST, SEGMENT, TOP
 from rewardboard_server.series.snapshot import CHUNKS_AT_ONCE, Snapshot
 
 TooCoarse = Callable[[Summaries], Mask]
 
-_OPENED_AT_ONCE = {TOP: (SEGMENT, 256), CHUNK: (SEGMENT, 16), FINEST: (CHUNK, CHUNKS_AT_ONCE)}
-"""For cells of each size: the points that a piece below them covers, and how many make 2 MB."""
+_READ_AT_ONCE = {CHUNK: (SEGMENT, 256), FINEST: (SEGMENT, 16), 1: (CHUNK, CHUNKS_AT_ONCE)}
+"""For each level, down to single points: what one piece of it covers, and how many make 2 MB."""
 
 
 class Curve(Protocol):
@@ -38,14 +39,13 @@ class ByStep:
     def scan(self, start: int, stop: int, too_coarse: TooCoarse) -> Iterator[Summaries | Points]:
         snapshot = self.snapshot
         if snapshot.head.segments:
-            yield from filter(len, self._descend(snapshot.top, CELL_SIZES, start, stop, too_coarse))
+            yield from filter(len, self._descend(snapshot.top, TOP, start, stop, too_coarse))
         if len(loose := _within(self.place(snapshot.cuts.apply(snapshot.loose)), start, stop)):
             yield loose
 
     def _descend(
-        self, cells: Cells, sizes: tuple[int, ...], start: int, stop: int, too_coarse: TooCoarse
+        self, cells: Cells, size: int, start: int, stop: int, too_coarse: TooCoarse
     ) -> Iterator[Summaries | Points]:
-        """`sizes` are those of `cells` and of the levels below them."""
         snapshot, placed = self.snapshot, self.place_cells(cells)
         touched = (placed.last >= start) & (placed.first <= stop)
         whole = (placed.first >= start) & (placed.last <= stop)
@@ -55,10 +55,15 @@ class ByStep:
         if whole.any():
             whole[whole.nonzero()] = ~too_coarse(placed[whole])
             yield placed[whole]
-        for positions in _in_groups(cells.position[touched & ~whole], sizes[0]):
-            if sizes[1:]:
-                children = snapshot.children(positions, *sizes[:2])
-                yield from self._descend(children, sizes[1:], start, stop, too_coarse)
+        if not (opened := touched & ~whole).any():
+            return
+        below = {TOP: CHUNK, CHUNK: FINEST, FINEST: 1}[size]
+        if size == TOP and too_coarse(_narrowed(placed[opened], TOP // CHUNK)).all():
+            below = FINEST  # the level between would be read only to be opened in its turn
+        for positions in _in_groups(cells.position[opened], below):
+            if below > 1:
+                children = snapshot.children(positions, size, below)
+                yield from self._descend(children, below, start, stop, too_coarse)
             else:
                 yield _within(self.place(snapshot.points_in(positions)), start, stop)
 
@@ -127,9 +132,15 @@ def _moved(cells: Cells, first: Ints, last: Ints, bad_step: Ints) -> Summaries:
     return moved
 
 
-def _in_groups(positions: Ints, size: int) -> Iterable[Ints]:
+def _narrowed(cells: Summaries, times: int) -> Summaries:
+    narrow = cells.copy()
+    narrow.last = cells.first + (distance(cells.first, cells.last) // times).view(np.int64)
+    return narrow
+
+
+def _in_groups(positions: Ints, level: int) -> Iterable[Ints]:
     """Cells to open together: few enough, and in few enough pieces, to bound the memory used."""
-    piece, limit = _OPENED_AT_ONCE[size]
+    piece, limit = _READ_AT_ONCE[level]
     if len(positions) <= limit:
-        return [positions] if len(positions) else []
+        return [positions]
     return np.split(positions, group_starts(positions // piece)[limit::limit])

@@ -70,8 +70,12 @@ class Snapshot:
     def children(self, positions: Ints, size: int, child_size: int) -> Cells:
         """The cells of `child_size` within the cells of `size` at those ascending positions."""
         cells = self.segments.cells(self.head, child_size, _distinct(positions // SEGMENT).tolist())
-        parents = positions[(positions.searchsorted(cells.position, "right") - 1).clip(0)]
-        return cells[(parents <= cells.position) & (cells.position < parents + size)]
+        places = cells.position
+        within = places.searchsorted(positions + size) - places.searchsorted(positions)
+        if within.sum() == len(cells):
+            return cells
+        parents = positions[(positions.searchsorted(places, "right") - 1).clip(0)]
+        return cells[(parents <= places) & (places < parents + size)]
 
     def points_in(self, positions: Ints) -> Points:
         """The points of the finest cells at those ascending positions, less the replaced ones."""
