@@ -21,7 +21,7 @@ from rewardboard_server.store.base import Store
 CHUNK = 4096
 SEGMENT = 64 * CHUNK
 TOP, FINEST = 65_536, 256
-CELL_SIZES = (TOP, CHUNK, FINEST)
+_STORED_LEVELS = 2  # the top one is in the head
 
 _CACHE_BYTES = 16 * limits.MIB
 
@@ -76,7 +76,7 @@ class Segments:
         """All the records of a segment of `length` points."""
         segment = self._store.get(SEGMENTS, segment_id(head, name))
         pieces = self._store.find(PIECES, under(segment_id(head, name)))
-        if segment is None or len(pieces) < length // CHUNK + len(CELL_SIZES[1:]):
+        if segment is None or len(pieces) < length // CHUNK + _STORED_LEVELS:
             raise Superseded
         return segment, pieces
 
