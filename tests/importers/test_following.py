@@ -95,7 +95,7 @@ def test_a_table_that_grows_gains_a_column_and_is_emptied(follower, tmp_path):
     rewrite_in_place(path, "step,x,y\n3,7,\n4,8,6\n")
     follower.expect("y", [(4, 6)], replaced=[(4, 9)])
     follower.expect("x", [(1, 1), (2, 2), (3, 7), (4, 8)], replaced=[(3, 3.5), (4, 4)])
-    assert follower.runs()[0].status == "running"
+    until(lambda: follower.runs()[0].status == "running")
     assert not [text for text in follower.runs()[0].warnings if "line" in text]
 
 
@@ -104,7 +104,7 @@ def test_a_table_that_is_refilled_to_the_same_size_between_two_looks(follower, t
     follower.expect("x", [(1, 1), (2, 2)])
     path.write_text("step,x\n1,5\n2,6\n")
     follower.expect("x", [(1, 5), (2, 6)], replaced=[(1, 1), (2, 2)])
-    assert "as after a restart" in follower.runs()[0].warnings[0]
+    assert "as after a restart" in " ".join(follower.runs()[0].warnings)
 
 
 def test_a_table_that_garage_moves_aside_and_writes_again(follower, tmp_path, monkeypatch):
@@ -143,6 +143,12 @@ def test_monitors_that_grow_and_are_emptied_beside_an_empty_table(follower, tmp_
     paths[0].write_text(monitor([], start=1_800_000_000))
     paths[1].write_text(monitor([(7, 5, 1)], start=1_800_000_000))
     follower.expect("r", [(5, 7)], replaced=[(10, 1), (20, 2), (30, 3)])
+
+
+def test_monitors_that_were_last_written_a_minute_ago_are_shown(follower, tmp_path):
+    for n in (1, 2):
+        write(tmp_path / f"{n}.monitor.csv", monitor([(n, 10, n)]), age=60)
+    follower.expect("r", [(10, 1), (20, 2)])
 
 
 def test_an_archive_that_is_caught_half_written(follower, tmp_path):

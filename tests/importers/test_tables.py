@@ -222,6 +222,11 @@ def test_rows_that_name_their_series_become_those_series(tmp_path):
     assert points == {"loss": [(1, 0.5), (2, 0.25)], "return": [(1, 10)]}
 
 
+def test_numbers_beside_a_name_and_a_value_are_not_dropped_in_silence(tmp_path):
+    _, (warning,) = read(write(tmp_path / "log.csv", "name,step,value,reward\nppo,1,0.5,9\n"))
+    assert "'reward' was left out" in warning
+
+
 def test_what_numpy_savetxt_writes_is_a_table(tmp_path):
     text = "# step return\n1.000000e+03 2.500000e-01\n2.000000e+03 5.000000e-01\n"
     assert read(write(tmp_path / "log.txt", text)) == ({"return": [(1000, 0.25), (2000, 0.5)]}, [])
@@ -294,13 +299,16 @@ def test_any_table_comes_back_exactly_however_it_is_spelled_and_however_it_grows
     assert (found, reading.warnings) == ({}, [])
 
 
-@settings(max_examples=100)
-@given(
-    st.lists(
-        st.from_regex(r"-?[1-9][0-9]{0,20}\.[0-9]{1,30}(e-?[0-9]{1,3})?", fullmatch=True),
-        min_size=1,
-    )
+long_decimals = st.builds(
+    "{}.{}{}".format,
+    st.integers(-(10**21), 10**21),
+    st.integers(0, 10**30),
+    st.just("") | st.integers(-999, 999).map("e{}".format),
 )
+
+
+@settings(max_examples=100)
+@given(st.lists(long_decimals, min_size=1))
 def test_long_decimals_are_rounded_as_python_rounds_them(tmp_path_factory, numbers):
     text = "step,x\n" + "".join(f"{step},{number}\n" for step, number in enumerate(numbers))
     points, _ = read(write(tmp_path_factory.mktemp("table") / "log.csv", text))

@@ -62,8 +62,9 @@ def test_a_cleanrl_style_script_is_tracked_and_keeps_its_own_logs(server, execut
         writer.add_scalar("losses/broken", float("nan"), 20)
         writer.add_scalars("q", {"low": 1, "high": 2}, 20)
         writer.close()
-        print("arguments:", *sys.argv[1:])
-        print("a complaint", file=sys.stderr)
+        # One write for each line, since the two streams may be read in any order.
+        sys.stdout.write(f"arguments: {' '.join(sys.argv[1:])}\n")
+        sys.stderr.write("a complaint\n")
         """,
         "--name",
         "x",

@@ -11,8 +11,6 @@ from pathlib import Path, PurePosixPath
 from rewardboard import limits
 from rewardboard.errors import InvalidInput, LimitExceeded
 
-_MEMBERS = 200_000
-
 
 def unpack(archive: Path, folder: Path) -> list[str]:
     """Write only plain files, only under `folder`. Returns a line for each damaged member."""
@@ -36,10 +34,10 @@ def _check_size(archive: Path, members: list[zipfile.ZipInfo], folder: Path) -> 
     # zipfile stops each member at its stated size, so the stated sizes can be trusted.
     size = sum(member.file_size for member in members)
     room = min(limits.UNPACKED_BYTES, shutil.disk_usage(folder).free)
-    if size > room or len(members) > _MEMBERS:
+    if size > room or len(members) > limits.ARCHIVE_FILES:
         raise LimitExceeded(
             f"{archive.name} unpacks to {size:,} bytes in {len(members):,} files; the most is "
-            f"{room:,} bytes in {_MEMBERS:,}. Unpack it yourself and import the folder."
+            f"{room:,} bytes in {limits.ARCHIVE_FILES:,}. Unpack it yourself and import the folder."
         )
 
 

@@ -72,10 +72,10 @@ class FolderImport:
         final = not following or quiet > REST_SECONDS
         if self._resting and not changed:
             return True
-        if changed or final or quiet < 10 * DOUBT_SECONDS:
-            steady, self._unsettled = quiet > DOUBT_SECONDS, True
-            polled = [feed.poll(final, steady, self._changed) for feed in self._curves.feeds]
-            self._unsettled = not all(polled)
+        # Unchanged files are polled too: a reader may have held rows back for the next look.
+        steady, self._unsettled = quiet > DOUBT_SECONDS, True
+        polled = [feed.poll(final, steady, self._changed) for feed in self._curves.feeds]
+        self._unsettled = not all(polled)
         if self._is_worth_a_run():
             self._describe(final)
             self._attach(final)

@@ -1,7 +1,7 @@
 """Which column of a table is the step, which the time, and which are series."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -41,6 +41,12 @@ class Layout:
         """The column that has the step in the rows where `step` is blank."""
         others = set(self.family.twins) - {self.step}
         return others.pop() if len(others) == 1 else None
+
+    def label_column(self, numeric: Collection[str]) -> str | None:
+        """The column that names each row's series, given the columns that hold numbers."""
+        if self.labels and self.labels[0] not in numeric and self.labels[1] in numeric:
+            return self.labels[0]
+        return None
 
     def key(self, name: str) -> str | None:
         """The series that a column becomes, if any. A re-cased header gets its names back."""

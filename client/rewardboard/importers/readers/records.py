@@ -99,9 +99,9 @@ class Records:
                 columns[key] = column
         times = _seconds([row.get(layout.clock) for row in rows]) if layout.clock else None
         frame = Frame(self._path, np.array(steps, np.int64), columns, times, np.array(lines))
-        if layout.labels and layout.labels[1] in columns and layout.labels[0] not in columns:
-            labels = [str(row.get(layout.labels[0], "")) for row in rows]
-            yield from split_by_label(frame, labels, layout.labels[1])
+        if label := layout.label_column(columns):
+            labels = [str(row.get(label, "")) for row in rows]
+            yield from split_by_label(frame, labels, layout, self._reading)
         else:
             yield frame
 

@@ -10,6 +10,7 @@ from rewardboard.importers.readers.base import Column, Frame, Mask, Reading, Val
 from rewardboard.importers.readers.columns import ColumnParser, keep_rows, unique_names
 from rewardboard.importers.readers.layouts import (
     SAMPLE_ROWS,
+    Layout,
     as_key,
     layout_of,
     require_step,
@@ -75,9 +76,9 @@ class _Section:
             columns = {key: keep_rows(column, valid) for key, column in columns.items()}
             times = None if times is None else times[valid]
         frame = Frame(self._path, steps[valid], columns, times, rows.lines[valid])
-        if layout.labels and layout.labels[1] in columns and layout.labels[0] not in columns:
-            labels = np.array(rows.columns[self._names.index(layout.labels[0])], object)[valid]
-            yield from split_by_label(frame, labels.tolist(), layout.labels[1])
+        if label := layout.label_column(columns):
+            labels = np.array(rows.columns[self._names.index(label)], object)[valid]
+            yield from split_by_label(frame, labels.tolist(), layout, self._reading)
         elif valid.any():
             yield frame
 
@@ -103,8 +104,18 @@ def _fill_blanks(rows: Rows, index: int, source: int) -> Rows:
     return Rows(rows.lines, lambda: columns)
 
 
-def split_by_label(frame: Frame, labels: Sequence[str], value: str) -> Iterator[Frame]:
+def split_by_label(
+    frame: Frame, labels: Sequence[str], layout: Layout, reading: Reading
+) -> Iterator[Frame]:
     """One frame for each series of a table whose rows name their series."""
+    assert layout.labels
+    name, value = layout.labels
+    for other in sorted(frame.columns.keys() - {value, layout.clock, "replaced"}):
+        reading.warn(
+            frame.path,
+            f"column {other!r} was left out, because each row is read as one point of the series "
+            f"in {name!r}. If that is wrong, rename the column {name!r}.",
+        )
     codes = {label: code for code, label in enumerate(dict.fromkeys(labels))}
     coded = np.fromiter(map(codes.__getitem__, labels), np.int64, len(labels))
     for label, code in codes.items():
