@@ -7,6 +7,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -25,11 +26,13 @@ COLUMNS = ("rollout/ep_rew_mean", "rollout/ep_len_mean", "train/loss", "train/ap
 def measure(workdir: Path) -> list[Row]:
     events = write_events(workdir / "events" / EVENTS, POINTS)
     table = write_table(workdir / "table" / "progress.csv", POINTS)
-    tenth = write_table(workdir / "tenth" / "progress.csv", POINTS // 10)
     with Server(workdir / "home") as server:
-        _, small_memory = imported(server, tenth, POINTS // 10)
-        table_seconds, memory = imported(server, table, POINTS)
-        events_seconds, _ = imported(server, events, POINTS // len(COLUMNS))
+        table_seconds, table_memory = imported(server, table, POINTS)
+        events_seconds, events_memory = imported(server, events, POINTS // len(COLUMNS))
+        large = write_table(workdir / "large table" / "progress.csv", 10 * POINTS)
+        _, large_table_memory = imported(server, large, 10 * POINTS)
+        large = write_events(workdir / "large events" / EVENTS, 10 * POINTS)
+        _, large_events_memory = imported(server, large, 10 * POINTS // len(COLUMNS))
     read_csv = min(timed(lambda: pandas.read_csv(table)) for _ in range(2))
     reading = timed(lambda: deque(open_reader(table)[0].read(final=True), maxlen=0))
     accumulator = timed(EventAccumulator(str(events), size_guidance={"scalars": 0}).Reload)
@@ -50,9 +53,14 @@ def measure(workdir: Path) -> list[Row]:
             *("within 5×", reading <= 5 * read_csv),
         ),
         Row(
-            "Peak memory of importing that CSV",
-            *(memory, "MB", "a tenth of the rows", small_memory),
-            *("within 1.5×", memory <= 1.5 * small_memory),
+            "Peak memory of importing a CSV of ten million rows",
+            *(large_table_memory, "MB", "a million", table_memory),
+            *("within 1.5×", large_table_memory <= 1.5 * table_memory),
+        ),
+        Row(
+            "Peak memory of importing an event file of ten million points",
+            *(large_events_memory, "MB", "a million", events_memory),
+            *("within 1.5×", large_events_memory <= 1.5 * events_memory),
         ),
     ]
 
@@ -69,7 +77,7 @@ def imported(server: Server, path: Path, points: int) -> tuple[float, float]:
     command = [sys.executable, "-S", "-c", launcher, *COMMAND, "import", path, "--project", project]
     seconds, memory = map(float, subprocess.check_output(command, env=server.env).split())
     (run,) = server.api.runs(project)
-    assert [len(server.api.series(run.id, key)) for key in COLUMNS] == [points] * len(COLUMNS)
+    assert {server.api.chart(run.id, key).count.sum() for key in COLUMNS} == {points}
     return seconds, memory
 
 
@@ -81,18 +89,18 @@ def timed(work: Callable[[], object]) -> float:
 
 def write_table(path: Path, rows: int) -> Path:
     path.parent.mkdir(parents=True)
-    values = np.random.default_rng(0).normal(size=(rows, len(COLUMNS)))
+    values = np.random.default_rng(0).normal(size=(100_000, len(COLUMNS)))
+    cells = cycle(",".join(map(repr, row)) for row in values.tolist())
     with path.open("w") as file:
         file.write(",".join(["time/total_timesteps", *COLUMNS]) + "\n")
-        for step, row in enumerate(values):
-            file.write(f"{step},{','.join(map(repr, row.tolist()))}\n")
+        file.writelines(f"{step},{next(cells)}\n" for step in range(rows))
     return _aged(path)
 
 
 def write_events(path: Path, points: int) -> Path:
     """Each tag's first record is made by protobuf; the rest get a new step and value."""
     path.parent.mkdir(parents=True)
-    values = np.random.default_rng(0).normal(size=points).tolist()
+    values = islice(cycle(np.random.default_rng(0).normal(size=100_000).tolist()), points)
     first_step = 1 << 21  # from here on for long, a step takes four bytes
     models = [scalar(tag, first_step, 1.0)[:-4] for tag in COLUMNS]
     with path.open("wb") as file:

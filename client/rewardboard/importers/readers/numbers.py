@@ -1,20 +1,18 @@
 """Cells as numbers: correctly rounded, in the spellings of programs and of spreadsheets."""
 
 import re
+import struct
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import compress
-from typing import TypeVar
 
 import msgspec
 import numpy as np
 
 from rewardboard.importers.readers.base import Column, DecimalMark, Steps, Values
 from rewardboard.wire.fields import MAX_STEP
-
-T = TypeVar("T")
 
 _FLOATS = msgspec.json.Decoder(list[float])
 _SPARSE = msgspec.json.Decoder(list[float | None])
@@ -115,12 +113,12 @@ def parse_all(cells: str, delimiter: str) -> Values | None:
         if "," in cells:
             return None
         cells = cells.replace(delimiter, ",")
-    if values := _decode(_FLOATS, cells):
-        return np.fromiter(values, np.float64, len(values))
+    if (values := _decode(cells)) is not None:
+        return values
     if "null" in cells or not re.fullmatch(r"[-+.,\deE]*", cells[:1000]):
         return None
-    sparse = _decode(_SPARSE, f",{cells},".replace(",,", ",null,").replace(",,", ",null,")[1:-1])
-    return np.array(sparse, np.float64) if sparse else None
+    filled = f",{cells},".replace(",,", ",null,").replace(",,", ",null,")[1:-1]
+    return _decode(filled, sparse=True)
 
 
 def parse_integers(cells: Sequence[str]) -> Steps | None:
@@ -148,31 +146,36 @@ def _parse_quickly(cells: Sequence[str]) -> Column | None:
     sparse = not all(cells)
     filled = list(compress(cells, cells)) if sparse else cells
     joined = ",".join(filled)
-    numbers = _decode(_FLOATS, joined)
+    numbers = _decode(joined)
     if numbers is None:
         if "_" in joined:  # float() takes 1_000, which in a log is a name
             return None
         try:
-            numbers = list(map(float, filled))
+            numbers = np.array(list(map(float, filled)))
         except ValueError:
             return None
     if len(numbers) != len(filled):
         return None
     if not sparse:
-        return Column(np.fromiter(numbers, np.float64, len(numbers)))
+        return Column(numbers)
     present = np.fromiter(map(bool, cells), np.bool_, len(cells))
     values = np.zeros(len(cells))
     values[present] = numbers
     return Column(values, present)
 
 
-def _decode(decoder: msgspec.json.Decoder[list[T]], joined: str) -> list[T] | None:
+def _decode(joined: str, sparse: bool = False) -> Values | None:
     try:
-        values = decoder.decode(f"[{joined}]")
+        numbers = (_SPARSE if sparse else _FLOATS).decode(f"[{joined}]")
     except msgspec.MsgspecError:
         return None
+    if sparse:
+        values = np.array(numbers, np.float64)
+    else:  # struct converts a list twice as fast as numpy does
+        values = np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
     # To JSON, -0 is an integer, and those have no sign.
-    return None if "-0," in joined or joined.endswith("-0") else values
+    lost_sign = not values.all() and ("-0," in joined or joined.endswith("-0"))
+    return None if lost_sign or not numbers else values
 
 
 def _tidy(cell: str) -> str:
