@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ class PlayedEpisode:
 
 
 def trace_of(
-    rewards: Any, actions: Any, estimates: Any, complain: Callable[[str, str], object] = print
+    rewards: Any, actions: Any, estimates: Any, complain: Callable[[str, str], object]
 ) -> Trace:
     """Actions or estimates that do not fit the rewards are left out, with a complaint."""
     column = coerce.as_column(rewards).astype(np.float64)
@@ -63,7 +63,7 @@ def add_file(
         id=id or new_id(),
         run=channel.writer.header.run,
         name=coerce.as_text(name or path.name),
-        kind=kind,
+        kind=kind if kind in get_args(FileKind) else "other",
         blob=channel.writer.keep_copy(path),
         step=step,
         created=now(),

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import traceback
 import warnings
 from contextlib import suppress
 
@@ -90,15 +91,17 @@ class Channel:
 
 
 def warn(message: str) -> None:
-    try:
-        warnings.warn(f"rewardboard: {message}", RewardboardWarning, stacklevel=_user_level())
-    except RewardboardWarning:  # warnings are errors here, but tracking never stops training
-        print(f"rewardboard: {message}", file=sys.stderr)
+    if (level := _user_level()) is not None:
+        with suppress(RewardboardWarning):  # warnings may be errors, but training has to go on
+            warnings.warn(f"rewardboard: {message}", RewardboardWarning, stacklevel=level)
+            return
+    print(f"rewardboard: {message}", file=sys.stderr)
 
 
-def _user_level() -> int:
-    """The stack level of the nearest caller outside this package."""
-    level, frame = 1, sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("rewardboard."):
-        level, frame = level + 1, frame.f_back
-    return level
+def _user_level() -> int | None:
+    """The stack level of the user's call. There is none in the thread that ships the journal."""
+    for level, (frame, _) in enumerate(traceback.walk_stack(sys._getframe(1)), start=1):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in ("rewardboard", "contextlib", "threading"):
+            return level
+    return None

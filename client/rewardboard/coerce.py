@@ -24,7 +24,7 @@ def as_key(key: object) -> str:
         raise TypeError(f"a key is text, not {type(key).__name__}")
     if not key.isprintable() or not 0 < len(key) <= limits.KEY_LENGTH:
         raise ValueError(f"a key has 1 to {limits.KEY_LENGTH} printable characters")
-    return str(key)
+    return str.__str__(key)  # `str` would give an enum's name, not its text
 
 
 def as_array(values: Any) -> NDArray[Any]:

@@ -14,7 +14,7 @@ import urllib3
 
 from rewardboard import errors
 from rewardboard.home import Home
-from rewardboard.limits import MIB
+from rewardboard.limits import MIB, UPLOAD_BYTES
 from rewardboard.wire import codec
 from rewardboard.wire.files import Blob
 
@@ -100,15 +100,14 @@ class Connection:
                 on_progress()
                 yield chunk
 
+        if (size := path.stat().st_size) > UPLOAD_BYTES:  # the server would say so only at its end
+            raise errors.LimitExceeded(f"A file can take {UPLOAD_BYTES:,} bytes, not {size:,}.")
         if digest is None:
             hashed = hashlib.sha256()
             for chunk in read_chunks(path):
                 hashed.update(chunk)
             digest = hashed.hexdigest()
-        headers = {
-            "Content-Type": "application/octet-stream",
-            "Content-Length": str(path.stat().st_size),
-        }
+        headers = {"Content-Type": "application/octet-stream", "Content-Length": str(size)}
         return self._decode(self.request("PUT", f"blobs/{digest}", chunks(), headers=headers), Blob)
 
     def request(
@@ -161,6 +160,8 @@ class Connection:
             url += "?" + urlencode(given, doseq=True)
         headers = {"Content-Type": "application/json", **(headers or {})}
         if self.token:
+            if not (self.token.isascii() and self.token.isprintable()):
+                raise errors.Unauthorized
             headers["Authorization"] = f"Bearer {self.token}"
         try:
             response = self._pool.request(

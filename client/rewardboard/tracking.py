@@ -58,11 +58,11 @@ def init(
         run = Run(id, address, owner=True, next_step=next_step)
     run.update(
         project=project,
-        name=name,
+        name=None if name is None else str(name),
         config=coerce.as_settings(config),
         seed=seed,
         env=env,
-        tags=[tags] if isinstance(tags, str) else tags and list(tags),
+        tags=[tags] if isinstance(tags, str) else tags and [str(tag) for tag in tags],
         source=source,
         roles=roles,
         details={**(_surroundings() if source is None else {}), **(details or {})},
@@ -104,7 +104,7 @@ def finish(
 def _checked(id: str) -> str:
     if not isinstance(id, str) or not re.fullmatch(ID_PATTERN, id):
         raise InvalidInput(
-            f"{id!r} is not a run id. Use up to 64 letters, digits, '_', '.' and '-'."
+            f"{id!r} is not a run id. Use text of up to 64 letters, digits, '_', '.' and '-'."
         )
     return id
 

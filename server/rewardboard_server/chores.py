@@ -56,7 +56,7 @@ def take_up_journals(services: Services, own: Connection) -> None:
 
 def _is_meant_for(url: str | None, own_url: str, public_url: str | None) -> bool:
     """A local address may be this home's earlier port, unless something else answers there."""
-    if url is None or url.rstrip("/") == public_url:
+    if url is None or url.rstrip("/") in (own_url, public_url):
         return True
     if not is_local(url):
         return False

@@ -29,7 +29,13 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def frameworks(request: Request, error: HTTPException) -> Response:
-        response = problem(request, error.status_code, error.detail)
+        message = error.detail
+        if error.status_code == 404 and PREFIX in (path := request.scope["path"]):
+            message = (
+                f"There is no route {path:.200}. Check any id in it, "
+                "and that REWARDBOARD_URL is the server's address and not a page's."
+            )
+        response = problem(request, error.status_code, message)
         response.headers.update(error.headers or {})
         return response
 

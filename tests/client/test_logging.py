@@ -1,5 +1,6 @@
 import argparse
 import dataclasses
+import enum
 import math
 import struct
 import warnings
@@ -9,7 +10,7 @@ import pytest
 
 import rewardboard as rb
 from rewardboard.channel import RewardboardWarning
-from rewardboard.errors import InvalidInput, NotFound
+from rewardboard.errors import InvalidInput, NotFound, Unauthorized
 from rewardboard.home import Home
 from tests.support.server import clean_environment, run_script
 
@@ -118,6 +119,32 @@ def test_misuse_never_raises_even_when_warnings_are_errors(api, capsys):
         assert cause in said
     assert api.run(run.id).keys == ["episode/length", "episode/return", "kept"]
     assert points(api, run, "kept") == [(0, 1)]
+
+
+def test_what_is_nearly_right_is_kept(api):
+    key = enum.Enum("Key", {"LOSS": "loss"}, type=str).LOSS
+    with rb.init(name=7, tags=[7]) as run:
+        run.log({key: 1})
+        run.log_file(__file__, kind="source")
+
+    found = api.run(run.id)
+    assert (found.name, found.tags, found.keys, found.warnings) == ("7", ["7"], ["loss"], [])
+    assert [file.kind for file in api.files(run.id)] == ["other"]
+
+
+def test_an_episode_keeps_its_rewards_when_its_actions_or_values_do_not_fit(api):
+    with rb.init() as run, pytest.warns(RewardboardWarning, match="rewards are kept"):
+        run.log_episode([1, 2], step=2, actions=[{"arm": 0}] * 2, values=[3, 2, 0])
+
+    trace = api.trace(api.episodes(run.id)[0].id)
+    assert (trace.rewards.tolist(), trace.actions, trace.values) == ([1, 2], None, None)
+    assert points(api, run, "episode/return") == [(2, 3)]
+
+
+def test_a_warning_points_at_the_call_that_caused_it(api):
+    with rb.init() as run, pytest.warns(RewardboardWarning) as caught:
+        run.log_array("square", np.ones((2, 2)))
+    assert caught[0].filename == __file__
 
 
 def test_steps_count_on_when_none_is_given(api):
@@ -293,6 +320,10 @@ def test_mistakes_in_reading_or_opening_are_named(api):
         rb.init(id="../elsewhere")
     with pytest.raises(InvalidInput, match="resume_from"):
         rb.init(resume_from=5)
+    with pytest.raises(NotFound, match="REWARDBOARD_URL is the server's address"):
+        rb.Api(f"{api.connection.url}/runs/some-page").runs()
+    with pytest.raises(Unauthorized):
+        rb.Api(token="“pasted”").runs()
 
 
 def test_importing_the_package_loads_no_library():

@@ -152,9 +152,12 @@ def test_a_server_that_never_answers_holds_up_nothing(server, project, tmp_path)
 
 def test_a_wrong_token_is_named_and_the_journal_is_kept(server, project, tmp_path):
     env = server.env | {"REWARDBOARD_HOME": str(tmp_path), "REWARDBOARD_TOKEN": "wrong"}
-    script = run_script(f"rb.init({project!r}).log(dict(x=0)); rb.finish(timeout=2)", env)
+    script = start_script(
+        f"rb.init({project!r}).log(dict(x=0)); input(); rb.finish(timeout=0)", env
+    )
 
-    assert "token is missing or wrong" in script.stderr
+    assert script.stderr.readline().startswith("rewardboard: The token is missing or wrong")
+    assert "rewardboard sync" in script.communicate("\n", timeout=120)[1]
     refused = run_cli("sync", env=env)
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
     server.cli("sync", tmp_path)

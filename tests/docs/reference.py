@@ -7,7 +7,9 @@ import typer
 from rewardboard import cli, limits
 from rewardboard_server.api import routers
 from rewardboard_server.api.common import PREFIX, Needs
+from rewardboard_server.series.drawing import ROWS_PER_REQUEST
 from rewardboard_server.settings import Settings
+from rewardboard_server.trainings.config import MAX_ENVS
 from rewardboard_server.trainings.document import MAX_VALUES
 
 PATH = Path(__file__).parents[2] / "docs" / "reference.md"
@@ -48,7 +50,8 @@ The server reads these. A flag of `serve` wins over its variable.
 ## Limits
 
 Beyond a limit, input is refused with a message that names it. A logging call warns, and keeps the
-rest. [Checkpoints](checkpoints.md) has the memory and time that reading one may take.
+rest. [Checkpoints](checkpoints.md) has the memory and time that reading one may take, and
+`/openapi.json` the bounds of the dashboard's own queries.
 
 {limits}
 
@@ -108,17 +111,22 @@ def _limits():
         "A request": _size(limits.REQUEST_BYTES),
         "An upload": _size(limits.UPLOAD_BYTES),
         "An archive, unpacked": _size(limits.UNPACKED_BYTES),
+        "Files in an archive of logs": limits.ARCHIVE_FILES,
         "One episode's rewards, actions and values, compressed": _size(limits.TRACE_BYTES),
         "A config": _size(limits.CONFIG_BYTES),
-        "A config's depth": limits.CONFIG_DEPTH,
+        "A config's depth; what `rb.init` is given is cut there": limits.CONFIG_DEPTH,
         "A YAML config's values, with aliases expanded": MAX_VALUES,
         "Characters in a name": limits.NAME_LENGTH,
         "Characters in a key": limits.KEY_LENGTH,
         "Keys in a run": limits.KEYS_PER_RUN,
+        "Tags on a run": limits.TAGS_PER_RUN,
+        "Characters in a run's note": limits.NOTE_LENGTH,
         "Warnings shown on a run": limits.WARNINGS_PER_RUN,
         "Episodes in an evaluation": limits.EPISODES,
         "Buckets in a chart": limits.BUCKETS,
         "Runs in a chart": limits.RUNS_PER_CHART,
+        "Rows in a chart: its runs times its buckets": ROWS_PER_REQUEST,
+        "Environments in a training": MAX_ENVS,
         "Runs from one config: its grid times its seeds": limits.GRID_RUNS,
     }
     cells = ((what, f"{most:,}" if isinstance(most, int) else most) for what, most in rows.items())

@@ -11,6 +11,7 @@ from rewardboard.wire.runs import RunInfo
 from rewardboard.wire.tokens import IssuedToken, TokenRequest
 from rewardboard_server.services import Services
 from rewardboard_server.settings import Settings
+from tests.support.waiting import until
 from tests.support.web import call
 
 SCOPES = ["read", "log", "worker", "admin"]
@@ -114,6 +115,7 @@ def test_a_name_that_two_tokens_share_revokes_neither(tracking, project):
 
 
 def test_the_printed_link_logs_in_with_a_cookie_that_scripts_cannot_read(server):
+    until(lambda: "Ctrl-C" in server.log)
     link = re.search(r"/login\?\S+", server.log)[0]
     response = call(server, "GET", link)
 

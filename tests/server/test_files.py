@@ -111,9 +111,9 @@ def test_an_upload_that_is_cut_or_altered_leaves_nothing(server, tmp_path):
         server.connection.upload(tmp_path / "altered", digest)
 
     def traces():
-        starts = (data[:99], data[::-1][:99])
-        files = (path for path in (server.home / "files").rglob("*") if path.is_file())
-        return [path for path in files if path.read_bytes()[:99] in starts]
+        names = (digest, hashlib.sha256(data[::-1]).hexdigest())
+        paths = (server.home / "files").glob("*/*")
+        return [path for path in paths if path.parent.name == "incoming" or path.name in names]
 
     until(lambda: not traces())
     assert "Traceback" not in server.log

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import MaxLen
 
+from rewardboard import limits
 from rewardboard.wire.fields import Key, Name, Time
 
 RunStatus = Literal["queued", "running", "finished", "failed", "cancelled", "crashed"]
@@ -88,8 +89,8 @@ class RunChange:
     source: Name | None = None
     details: dict[str, Any] | None = None
     roles: dict[Role, Key] | None = None
-    tags: Annotated[list[Name], MaxLen(100)] | None = None
-    note: Annotated[str, MaxLen(100_000)] | None = None
+    tags: Annotated[list[Name], MaxLen(limits.TAGS_PER_RUN)] | None = None
+    note: Annotated[str, MaxLen(limits.NOTE_LENGTH)] | None = None
     archived: bool | None = None
     created: Time | None = None
     ended: Time | None = None
