@@ -40,13 +40,20 @@ def test_the_first_non_finite_loss_is_found_at_its_step(health):
         (np.r_[LEARNING, np.full(100, 30), np.full(100, 500)], 800, "note"),
         (np.r_[np.linspace(-1500, -150, 80), np.full(20, -1400)], 80, "warning"),
         (np.r_[np.full(50, 500), np.full(50, 9)], 50, "warning"),
+        (np.r_[np.linspace(0, 100, 400), np.zeros(200), np.linspace(0, 300, 400)], 400, "note"),
         ([20, 60, 110, 160, 200, 200, 200, 15, 12], 7, "warning"),
     ],
-    ids=["noisy", "recovered", "negative", "from a trained start", "few points"],
+    ids=["noisy", "recovered", "negative", "from a trained start", "outgrown", "few points"],
 )
 def test_a_collapse_is_found_where_it_began(health, returns, step, severity):
     (finding,) = health({RETURN: returns})
     assert (finding.kind, finding.step, finding.severity) == ("collapse", step, severity)
+
+
+def test_a_lasting_collapse_is_not_put_down_to_an_earlier_one(health):
+    returns = np.r_[LEARNING, np.full(100, 30), np.full(200, 500), np.full(100, 30)]
+    found = [(each.step, each.severity) for each in health({RETURN: returns})]
+    assert found == [(800, "note"), (1100, "warning")]
 
 
 @pytest.mark.parametrize(
@@ -57,9 +64,10 @@ def test_a_collapse_is_found_where_it_began(health, returns, step, severity):
         RNG.random(300) < 0.03,
         np.r_[np.linspace(-1200, -1900, 20), np.linspace(-1900, -150, 80)],
         np.r_[np.full(50, 500), np.full(50, 490)],
+        np.r_[np.full(340, 20), [150, 350] * 10, [20, 220] * 10, np.full(20, 500)],
         [7],
     ],
-    ids=["noisy", "no learning", "sparse", "early dip", "slight fall", "one point"],
+    ids=["noisy", "no learning", "sparse", "early dip", "slight fall", "late scatter", "one point"],
 )
 def test_noise_and_dips_are_no_collapse(health, returns):
     assert health({RETURN: np.asarray(returns, float)}) == []

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rewardboard.wire.analysis import Finding, Severity
 from rewardboard.wire.evaluations import Evaluation, Outcome
@@ -20,6 +21,7 @@ _MUST_BE_FINITE = re.compile("loss|grad", re.IGNORECASE)
 _MINUTE = 60_000
 _PATIENCE = 5 * _MINUTE
 _COLLAPSE_BUCKETS = 2000
+_MOST_COLLAPSES = 3
 
 
 def findings(
@@ -27,9 +29,10 @@ def findings(
 ) -> list[Finding]:
     """Everything that looks wrong with the run at time `now`, in step order."""
     returns = series_name(run, "@return") or series_name(run, "@eval_return")
+    collapses = list(_collapses(_read(run, chart, returns, _COLLAPSE_BUCKETS))) if returns else []
     found = [
         *_non_finite(run, chart),
-        *(_collapse(_read(run, chart, returns, _COLLAPSE_BUCKETS)) if returns else ()),
+        *collapses[-_MOST_COLLAPSES:],
         *_silence(run, now),
         *_step_caps(evaluations),
     ]
@@ -63,8 +66,8 @@ def _non_finite(run: RunInfo, chart: Chart) -> Iterator[Finding]:
     )
 
 
-def _collapse(returns: ChartData) -> Iterator[Finding]:
-    """The first time that a moving mean of the return gives up half of all that the run gains.
+def _collapses(returns: ChartData) -> Iterator[Finding]:
+    """Each time that a moving mean of the return gives up half of what the run had gained.
 
     The fall must also stand well clear of the noise between neighbouring points, or every run
     that learns nothing would be said to collapse.
@@ -74,34 +77,51 @@ def _collapse(returns: ChartData) -> Iterator[Finding]:
         return
     window = max(1, len(values) // 20)
     level = np.convolve(values, np.full(window, 1 / window), mode="valid")
-    # One jump does not count as noise, so that a short series can show its collapse.
-    jumps = np.sort(np.abs(np.diff(values)))[:-1]
-    noise = math.sqrt(np.mean(jumps**2) / 2 / window)
+    noise = _noise(values, window)[: len(level)]
     best = np.maximum.accumulate(level)
-    gain = best[-1] - level[0]
-    learnt = best >= level[0] + gain / 2  # A dip before the run has got anywhere is no collapse.
-    if gain <= 6 * noise:  # It started at its best, such as from a trained checkpoint.
-        gain, learnt = abs(best[-1]), np.ones_like(learnt)
-    allowed = max(gain / 2, 6 * noise, abs(best[-1]) / 4)
-    fallen = np.flatnonzero(learnt & (best - level > allowed))
-    if not len(fallen):
-        return
-    at = int(fallen[0])
-    peak = best[at]
-    # The mean lags, so look for the point in its window from which the returns stay low.
-    high = np.flatnonzero(values[at : at + window - 1] >= peak - allowed)
-    onset = at + (int(high[-1]) + 1 if len(high) else 0)
-    recovered = level[-1] >= peak - allowed / 2
-    yield Finding(
-        kind="collapse",
-        step=returns.steps[onset],
-        key=returns.key,
-        severity="note" if recovered else "warning",
-        message=(
-            f"The moving mean of {returns.key} fell from {peak:.4g} to {level[at:].min():.4g}. "
-            + ("It has recovered since." if recovered else "An earlier checkpoint may play better.")
-        ),
-    )
+    gain = best - level[0]
+    if gain[-1] <= 6 * noise[0]:  # It started at its best, such as from a trained checkpoint.
+        gain = np.abs(best)
+    allowed = np.maximum(gain / 2, np.abs(best) / 4)
+    # A dip before the run has got anywhere is no collapse.
+    fallen = (best - level > np.maximum(allowed, 6 * noise)) & (gain >= gain[-1] / 4)
+    recovered = best - level <= allowed / 2
+
+    end = 0
+    while (at := _first(fallen, end)) < len(level):
+        end = _first(recovered, at)
+        # The mean lags, so look for the point in its window from which the returns stay low.
+        high = np.flatnonzero(values[at : at + window - 1] >= best[at] - allowed[at])
+        over = end < len(level)
+        yield Finding(
+            kind="collapse",
+            step=returns.steps[at + (int(high[-1]) + 1 if len(high) else 0)],
+            key=returns.key,
+            severity="note" if over else "warning",
+            message=(
+                f"The moving mean of {returns.key} fell from {best[at]:.4g} to "
+                f"{level[at:end].min():.4g}. "
+                + ("It recovered later." if over else "An earlier checkpoint may play better.")
+            ),
+        )
+
+
+def _noise(values: NDArray[np.float64], window: int) -> NDArray[np.float64]:
+    """The standard error of a moving mean from each point on.
+
+    It comes from the whole series, or from the points just before where those scatter more, as
+    they do once the first short episodes are over.
+    """
+    variances = np.diff(values) ** 2 / 2
+    # One jump does not count as noise, so that a short series can show its collapse.
+    overall = np.sort(variances)[:-1].mean()
+    before = np.convolve(np.r_[0, 0, variances], np.full(window, 1 / window))
+    return np.sqrt(np.maximum(overall, before) / window)
+
+
+def _first(flags: NDArray[np.bool_], start: int) -> int:
+    """The first index from `start` on that is set, or else the length."""
+    return start + int(np.append(flags[start:], True).argmax())
 
 
 def _silence(run: RunInfo, now: int) -> Iterator[Finding]:
