@@ -89,12 +89,12 @@ def test_three_seeds_are_too_few_however_far_apart(experiment):
     assert ranking.improvements[0].verdict == "too_few"
 
 
-def test_environments_are_ranked_apart_and_then_together_on_one_scale(experiment):
+def test_environments_are_ranked_together_on_one_scale_and_then_apart(experiment):
+    experiment.seeds("ppo", [5], env="Walker2d-v5")
     for env, scale in (("Hopper-v5", 1), ("Ant-v5", 1000)):
         experiment.seeds("dqn", scale * np.array([0, 1, 2]), env=env)
         experiment.seeds("ppo", scale * np.array([8, 9, 10]), env=env)
-    experiment.seeds("ppo", [5], env="Walker2d-v5")
-    *single, overall = experiment.compare().rankings
+    overall, *single = experiment.compare().rankings
     assert [each.envs for each in single] == [["Hopper-v5"], ["Ant-v5"], ["Walker2d-v5"]]
     assert overall.envs == ["Hopper-v5", "Ant-v5"]
     assert overall.standings[0].final.values == [0.8, 0.9, 1.0] * 2

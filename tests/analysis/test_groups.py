@@ -58,6 +58,16 @@ def test_a_real_setting_is_never_averaged_over(key, one, other):
     assert list(sizes(runs).values()) == [[1], [1]]
 
 
+@pytest.mark.parametrize("key", ["name", "dataset_path"])
+def test_a_number_in_a_name_is_not_taken_for_the_seed_that_happens_to_equal_it(key):
+    runs = [
+        record(config={key: f"level-{level}", "seed": seed})
+        for level in (0, 1)
+        for seed in range(3)
+    ]
+    assert {label[-7:]: n for label, n in sizes(runs).items()} == {"level-0": [3], "level-1": [3]}
+
+
 def test_a_group_spans_environments_but_keeps_their_runs_apart():
     runs = [
         record(config={"algo": "ppo", "env_id": env, "seed": seed})
@@ -75,6 +85,8 @@ def test_a_group_spans_environments_but_keeps_their_runs_apart():
 def test_runs_without_a_config_are_grouped_by_name():
     runs = [record(name) for name in ("PPO_1", "PPO_2", "DQN_1", "td3")]
     assert sizes(runs) == {"PPO": [2], "DQN": [1], "td3": [1]}
+    runs = [record(f"{algo}/seed_{seed}/log_1") for algo in ("ppo", "dqn") for seed in (0, 1)]
+    assert sizes(runs) == {"ppo/seed_*/log": [2], "dqn/seed_*/log": [2]}
 
 
 def test_where_much_differs_a_label_names_just_enough():
@@ -120,3 +132,8 @@ def test_only_the_newest_groups_with_data_are_returned():
     runs = [record(config={"lr": lr}) for lr in range(5)] + [record(config={"lr": 9}, last={})]
     assert groups(runs, GroupQuery(limit=2)).matching == 5
     assert list(sizes(runs, limit=2)) == ["lr=3", "lr=4"]
+
+
+def test_a_large_sweep_on_one_environment_does_not_crowd_out_the_others():
+    runs = [record(config={"lr": lr}, env="Hopper-v5" if lr else "Ant-v5") for lr in range(5)]
+    assert list(sizes(runs, limit=2)) == ["lr=0", "lr=3", "lr=4"]

@@ -12,6 +12,8 @@ Operator = Literal["=", "!=", "<", "<=", ">", ">=", "~"]
 Severity = Literal["warning", "note"]
 TableFormat = Literal["csv", "markdown", "latex"]
 
+MOST_GROUPS = 200
+
 
 @dataclass(frozen=True, kw_only=True)
 class Filter:
@@ -71,8 +73,8 @@ class RunTable:
 class GroupQuery(Selection):
     by: Annotated[list[str], MaxLen(20)] = field(default_factory=list)
     """Columns to group by. Without any, runs that differ only in their seed form a group."""
-    limit: Annotated[int, Interval(ge=1, le=200)] = 12
-    """Only this many groups, those with the newest runs, are returned."""
+    limit: Annotated[int, Interval(ge=1, le=MOST_GROUPS)] = 12
+    """How many groups to give for each environment: those with the newest runs."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,8 +114,8 @@ class Groups:
 
 @dataclass(frozen=True, kw_only=True)
 class ComparisonQuery(GroupQuery):
-    groups: Annotated[list[str], MaxLen(200)] = field(default_factory=list)
-    """Group ids. Without any, the newest `limit` groups are compared."""
+    groups: Annotated[list[str], MaxLen(MOST_GROUPS)] = field(default_factory=list)
+    """Group ids. Without any, the newest groups are compared."""
     key: Key = "@return"
     lower_is_better: bool = False
     until: Step | None = None

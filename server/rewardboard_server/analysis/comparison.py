@@ -21,7 +21,7 @@ from rewardboard_server.analysis.settings import differing_keys, settings_of
 Points = Callable[[str, str], Iterable[NDArray[Any]]]
 """The POINT rows of a run's series, in step order."""
 
-_MOST_GROUPS = 20
+_MOST_ENTRANTS = 20
 _EQUALLY_LONG = 0.9
 
 
@@ -34,15 +34,17 @@ class _Scored:
 
 
 def compare(runs: Sequence[RunInfo], query: ComparisonQuery, points: Points) -> Comparison:
-    """Rank the groups on each environment, then over those that all of them ran on.
+    """Rank the groups over the environments that they share, then on each, the fullest first.
 
     Whatever makes a ranking less than fair, such as a run left out, is said in its notes.
     """
     chosen, matching = cohorts(runs, query, query.groups)
-    if len(chosen) > _MOST_GROUPS:
+    split = [(cohort, cohort.by_env()) for cohort in chosen]
+    entries = Counter(env for _, by_env in split for env in by_env)
+    if (most := max(entries.values(), default=0)) > _MOST_ENTRANTS:
         raise InvalidInput(
-            f"{len(chosen)} groups are chosen, and at most {_MOST_GROUPS} can be compared at once. "
-            "Switch some off, filter the runs, or group by fewer settings."
+            f"{most} groups are chosen on one environment, and at most {_MOST_ENTRANTS} can be "
+            "compared at once. Switch some off, filter the runs, or group by fewer settings."
         )
     notes = []
     if missing := len(set(query.groups) - {cohort.id for cohort in chosen}):
@@ -50,10 +52,9 @@ def compare(runs: Sequence[RunInfo], query: ComparisonQuery, points: Points) -> 
     if not query.groups and matching > len(chosen):
         notes.append(f"These are the newest {len(chosen)} of {matching:,} groups.")
 
-    split = [(cohort, cohort.by_env()) for cohort in chosen]
     rankings: list[Ranking] = []
     fields: dict[str | None, list[Entrant]] = {}
-    for env in dict.fromkeys(env for _, by_env in split for env in by_env):
+    for env in entries:
         present = [(cohort, by_env[env]) for cohort, by_env in split if env in by_env]
         entrants, remarks = _enter(present, query, points)
         if entrants:
@@ -61,13 +62,18 @@ def compare(runs: Sequence[RunInfo], query: ComparisonQuery, points: Points) -> 
             rankings.append(rank([env], entrants, remarks, lower_is_better=query.lower_is_better))
         else:
             notes += remarks
+    rankings.sort(key=_size, reverse=True)
     return Comparison(
         key=query.key,
         groups=[cohort.as_group() for cohort in chosen],
         differences=_differences(chosen),
-        rankings=rankings + _overall(fields, query, caveats=any(each.notes for each in rankings)),
+        rankings=_overall(fields, query, caveats=any(each.notes for each in rankings)) + rankings,
         notes=notes,
     )
+
+
+def _size(ranking: Ranking) -> tuple[int, int]:
+    return len(ranking.standings), sum(len(standing.runs) for standing in ranking.standings)
 
 
 def _enter(
@@ -191,16 +197,13 @@ def _scaled(field: list[Entrant]) -> dict[str, Entrant]:
 
 
 def _differences(chosen: list[Cohort]) -> list[Difference]:
-    variants = [
-        dict.fromkeys(settings_of(run).conditions for run in cohort.runs) for cohort in chosen
-    ]
-    configs = [[dict(conditions) for conditions in each] for each in variants]
+    configs = [[dict(conditions) for conditions in cohort.variants] for cohort in chosen]
     return [
         Difference(
             key=key,
             values=[list(dict.fromkeys(config.get(key) for config in each)) for each in configs],
         )
-        for key in differing_keys(conditions for each in variants for conditions in each)
+        for key in differing_keys(each for cohort in chosen for each in cohort.variants)
     ]
 
 

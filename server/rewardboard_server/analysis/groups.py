@@ -4,20 +4,22 @@ A group spans environments, so that a method keeps its colour and can be scored 
 them. Its runs are only ever averaged within one environment.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from rewardboard import limits
-from rewardboard.wire.analysis import Group, GroupQuery, Groups, Members
+from rewardboard.wire.analysis import MOST_GROUPS, Group, GroupQuery, Groups, Members
 from rewardboard.wire.runs import RunInfo
-from rewardboard_server.analysis.columns import column
+from rewardboard_server.analysis.columns import Column, column
 from rewardboard_server.analysis.labels import labels
 from rewardboard_server.analysis.selection import select
 from rewardboard_server.analysis.settings import (
+    Setting,
     as_text,
     differing_keys,
     fingerprint,
+    settings_among,
     settings_of,
     stem,
 )
@@ -31,6 +33,8 @@ class Cohort:
     label: str
     color: int
     runs: list[RunInfo]
+    variants: list[frozenset[Setting]]
+    """The runs' different conditions. There are several only when grouping by chosen columns."""
 
     def by_env(self) -> dict[str | None, list[RunInfo]]:
         found = defaultdict(list)
@@ -62,9 +66,13 @@ def cohorts(
 
     Runs that have logged nothing yet belong to no group.
     """
-    identify = _identifier(query.by)
     ordered = sorted(runs, key=lambda run: (run.created, run.id))
-    group_of = {run.id: identify(run) for run in ordered}
+    settings = {run.id: each for run, each in zip(ordered, settings_among(ordered), strict=True)}
+    readers = {name: column(name) for name in query.by}
+    group_of = {
+        run.id: _fingerprint_by(readers, run) if readers else settings[run.id].fingerprint
+        for run in ordered
+    }
     colors = {group: index for index, group in enumerate(dict.fromkeys(group_of.values()))}
     found = defaultdict(list)
     for run in select(ordered, query):
@@ -72,33 +80,43 @@ def cohorts(
             found[group_of[run.id]].append(run)
 
     # Labels depend on the company, so the newest groups are labelled too when some are chosen.
-    newest = sorted(found, key=lambda group: found[group][-1].created)[-query.limit :]
-    shown = sorted({*newest, *found.keys() & ids}, key=colors.__getitem__)
-    names = labels([_describe(found[group], query.by) for group in shown], chosen=bool(query.by))
+    shown = sorted({*_newest(found, query.limit), *found.keys() & ids}, key=colors.__getitem__)
+    variants = {
+        group: list(dict.fromkeys(settings[run.id].conditions for run in found[group]))
+        for group in shown
+    }
+    described = [_describe(found[group], variants[group][0], query.by) for group in shown]
     return [
-        Cohort(group, name, colors[group], found[group])
-        for group, name in zip(shown, names, strict=True)
+        Cohort(group, name, colors[group], found[group], variants[group])
+        for group, name in zip(shown, labels(described, chosen=bool(query.by)), strict=True)
         if not ids or group in ids
     ], len(found)
 
 
-def _identifier(by: list[str]) -> Callable[[RunInfo], str]:
-    if not by:
-        return lambda run: settings_of(run).fingerprint
-    readers = {name: column(name) for name in by}
-    return lambda run: fingerprint(
+def _newest(found: dict[str, list[RunInfo]], limit: int) -> Iterator[str]:
+    """The groups with the newest runs: up to `limit` for the chart of each environment."""
+    taken: Counter[str | None] = Counter()
+    count = 0
+    for group in sorted(found, key=lambda group: found[group][-1].created, reverse=True):
+        envs = {settings_of(run).env for run in found[group]}
+        if count < MOST_GROUPS and any(taken[env] < limit for env in envs):
+            taken.update(envs)
+            count += 1
+            yield group
+
+
+def _fingerprint_by(readers: dict[str, Column], run: RunInfo) -> str:
+    return fingerprint(
         (name, None if (value := read(run)) is None else as_text(value))
         for name, read in readers.items()
     )
 
 
-def _describe(runs: list[RunInfo], by: list[str]) -> dict[str, str]:
+def _describe(runs: list[RunInfo], conditions: frozenset[Setting], by: list[str]) -> dict[str, str]:
     run = runs[0]
     if not by:
         names = {stem(each.name) for each in runs} if len(runs) > 1 else {run.name}
-        return ({"name": names.pop()} if len(names) == 1 else {}) | dict(
-            settings_of(run).conditions
-        )
+        return ({"name": names.pop()} if len(names) == 1 else {}) | dict(conditions)
     if "id" in by:
         return {"name": run.name}
     values = {name.removeprefix("config."): column(name)(run) for name in by}

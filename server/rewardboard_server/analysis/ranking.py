@@ -96,6 +96,6 @@ def _conclusion(ordered: list[Entrant], improvements: list[Improvement]) -> str:
     each = f", and {ENOUGH_RUNS_PER_ENV} on each environment" if len(leader.final) > 1 else ""
     return (
         f"Too few seeds to tell. “{leader.label}” (n = {len(leader.runs)}) is ahead of "
-        f"“{other.label}” (n = {len(other.runs)}), but that may be luck, and with so few runs "
-        f"the intervals are too narrow. Run at least {ENOUGH_RUNS} seeds of each{each}."
+        f"“{other.label}” (n = {len(other.runs)}), but that may be luck: so few runs understate "
+        f"the spread between seeds. Run at least {ENOUGH_RUNS} seeds of each{each}."
     )

@@ -6,7 +6,7 @@ import math
 import re
 import weakref
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -33,6 +33,7 @@ _NAME_OR_PLACE = re.compile(r"(.*_)?(name|id|tag|dir|directory|folder|path|file)
 _TIMESTAMP = re.compile(
     r"(?<!\d)(20\d\d[-_]?\d\d[-_]?\d\d[-_T /]?\d\d[-_:]?\d\d([-_:]?\d\d)?|1\d{9})(?!\d)"
 )
+_NAMED_SEED = re.compile(r"(seed[-_= ]?)\d+", re.IGNORECASE)
 _TRAILING_SEED = re.compile(r"([-_/ ]+(seed|s|run)?|seed)[-_= ]?\d+$", re.IGNORECASE)
 
 
@@ -50,6 +51,8 @@ class Settings:
     """Equal for runs with equal conditions."""
     text: str
     """All that a search looks through, in lower case."""
+    literal: "Settings | None" = None
+    """Where a name ends in the run's seed, the reading in which that is a coincidence."""
 
 
 _known: dict[int, Settings] = {}
@@ -64,6 +67,20 @@ def settings_of(run: RunInfo) -> Settings:
     return settings
 
 
+def settings_among(runs: Iterable[RunInfo]) -> list[Settings]:
+    """Each run's settings, read in the light of the others.
+
+    In `name: trial-2` with seed 2, the number may be the seed. It is not if another seed has the
+    same name.
+    """
+    found = [settings_of(run) for run in runs]
+    certain = {each.fingerprint for each in found if each.literal is None}
+    return [
+        each.literal if each.literal and each.literal.fingerprint in certain else each
+        for each in found
+    ]
+
+
 def as_text(value: Any) -> str:
     """A config value as people write it. 1 and 1.0 give the same text."""
     if isinstance(value, str):
@@ -76,8 +93,8 @@ def as_text(value: Any) -> str:
 
 
 def stem(name: str) -> str:
-    """A run's name without a trailing seed or number: 'PPO_2' gives 'PPO'."""
-    return _TRAILING_SEED.sub("", name) or name
+    """A run's name without its seed or a trailing number: 'seed1/PPO_2' gives 'seed*/PPO'."""
+    return _NAMED_SEED.sub(r"\1*", _TRAILING_SEED.sub("", name) or name)
 
 
 def fingerprint(settings: Iterable[tuple[str, str | None]]) -> str:
@@ -120,7 +137,7 @@ def _read(run: RunInfo) -> Settings:
         # Logs that came without a config: only the names say which runs repeat each other.
         conditions.add(("name", stem(run.name)))
 
-    return Settings(
+    literal = Settings(
         values=values,
         env=env,
         seed=seed,
@@ -129,6 +146,13 @@ def _read(run: RunInfo) -> Settings:
         fingerprint=fingerprint(conditions),
         text="\n".join(words).casefold(),
     )
+    masked = frozenset(
+        (key, _without_trailing(text, seed) if _kind_of(key) == "name" else text)
+        for key, text in conditions
+    )
+    if masked == conditions:
+        return literal
+    return replace(literal, conditions=masked, fingerprint=fingerprint(masked), literal=literal)
 
 
 @lru_cache(maxsize=10_000)
@@ -150,7 +174,9 @@ def _flatten(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 def _without_seed(text: str, seed: int | None) -> str:
     """'ppo-seed3-1712345678' as 'ppo-seed*-*', so that a name or path does not split seeds."""
     text = _TIMESTAMP.sub("*", text)
-    if seed is None:
-        return text
-    masked, count = re.subn(rf"(?i)(seed[-_=]?){seed}(?!\d)", r"\1*", text)
-    return masked if count else re.sub(rf"(?<!\de)([-_/]s?){seed}(?=[-_/*]*$)", r"\1*", text)
+    return text if seed is None else re.sub(rf"(?i)(seed[-_=]?){seed}(?!\d)", r"\1*", text)
+
+
+def _without_trailing(text: str, seed: int | None) -> str:
+    """'out/ppo_3' as 'out/ppo_*', for seed 3."""
+    return text if seed is None else re.sub(rf"(?<!\de)([-_/]s?){seed}(?=[-_/*]*$)", r"\1*", text)

@@ -11,7 +11,7 @@ from rewardboard.wire.analysis import RunRow, RunTable, TableQuery
 from rewardboard.wire.runs import RunInfo
 from rewardboard_server.analysis.columns import column
 from rewardboard_server.analysis.selection import as_number, select
-from rewardboard_server.analysis.settings import METHODS, as_text, differing_keys, settings_of
+from rewardboard_server.analysis.settings import METHODS, as_text, differing_keys, settings_among
 
 _DEFAULT_SETTINGS = 6
 _DIGITS = re.compile(r"\d+")
@@ -58,7 +58,7 @@ def _default_columns(runs: list[RunInfo], query: TableQuery) -> list[str]:
 def _telling_settings(runs: list[RunInfo]) -> list[str]:
     """A few settings that differ, preferably between runs on the same environment."""
     by_env = defaultdict(set)
-    for settings in {(s.env, s.fingerprint): s for s in map(settings_of, runs)}.values():
+    for settings in {(s.env, s.fingerprint): s for s in settings_among(runs)}.values():
         by_env[settings.env].add(settings.conditions)
     conditions = set().union(*by_env.values())
     differing = differing_keys(conditions)
