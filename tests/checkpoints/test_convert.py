@@ -143,6 +143,12 @@ def test_of_an_ml_agents_folder_the_torch_file_is_converted_and_not_the_export(t
     assert torch.load(tmp_path / "cpu.pt") == 1
 
 
+def test_a_target_that_ends_in_a_slash_is_a_folder(tmp_path):
+    torch.save(torch.ones(1), tmp_path / "model.pt")
+    checkpoints.convert(tmp_path / "model.pt", f"{tmp_path}/new/")
+    assert torch.load(tmp_path / "new/model.pt") == 1
+
+
 def test_the_original_is_refused_as_the_target_under_any_name(tmp_path):
     torch.save(torch.ones(1), original := tmp_path / "model.pt")
     (tmp_path / "link.pt").symlink_to(original)

@@ -10,7 +10,8 @@ from gymnasium import spaces
 from torch import nn
 
 from rewardboard.errors import InvalidInput
-from rewardboard_worker import checkpoints
+from rewardboard.wire.environments import EnvSpec
+from rewardboard_worker import checkpoints, environments
 from rewardboard_worker.checkpoints import plugins
 from tests.support.saved_agents import (
     assert_close,
@@ -117,6 +118,21 @@ class TestBareFiles:
         torch.jit.script(network := mlp(4, 8, 2)).save(tmp_path / "agent.pt")
         agent = checkpoints.load(tmp_path, env="CartPole-v1", options={"activation": "relu"})
         assert_close(decide(agent, POLES).actions, outputs(network, POLES).argmax(axis=1))
+
+    def test_without_a_network_say_so(self, load):
+        with pytest.raises(InvalidInput, match="only other tensors"):
+            load({"state": {0: {"exp_avg": torch.ones(2)}}}, "CartPole-v1")
+
+    @pytest.mark.parametrize(("env", "size"), [("Ant-v3", 111), ("Humanoid-v3", 376)])
+    def test_of_retired_robots_observe_no_contact_forces(self, load, env, size):
+        agent = load(mlp(size, 8 if "Ant" in env else 17).state_dict(), env)
+        assert any("Contact forces" in each for each in agent.assumptions)
+        plain = EnvSpec(id=agent.env.id)
+        ours, theirs = (environments.make(spec, training=False) for spec in (agent.env, plain))
+        ours.reset(seed=0), theirs.reset(seed=0)
+        for _ in range(30):
+            seen, whole = (each.step(each.action_space.low)[0] for each in (ours, theirs))
+        assert seen.tolist() == [*whole[: size - 84], *[0] * 84]
 
     def test_ask_which_of_two_networks_acts(self, load):
         content = {"left": mlp(4, 8, 2).state_dict(), "right": (right := mlp(4, 9, 2)).state_dict()}

@@ -50,6 +50,16 @@ def test_a_retired_version_maps_to_the_nearest_with_an_assumption():
         assert retired in assumption
 
 
+def test_the_zoos_ids_without_velocities_are_offered():
+    assert environments.nearest_version("LunarLanderNoVel-v2")[0] == "LunarLanderNoVel-v3"
+    env = make(EnvSpec(id="CartPoleNoVel-v1"), training=False)
+
+    position, _, angle, _ = gymnasium.make("CartPole-v1").reset(seed=0)[0]
+
+    assert env.reset(seed=0)[0].tolist() == [position, 0, angle, 0]
+    assert env.spec.max_episode_steps == 500
+
+
 @pytest.mark.parametrize(
     ("id", "extra"),
     [("Hopper-v5", "mujoco"), ("LunarLander-v3", "box2d"), ("ALE/Pong-v5", "atari")],

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from rewardboard.errors import InvalidInput, suggest
-from rewardboard.wire.environments import EnvSpec
+from rewardboard.wire.environments import EnvSpec, WrapperSpec
 from rewardboard_worker import environments
 from rewardboard_worker.checkpoints.reading.spaces import Space
 
@@ -100,7 +100,6 @@ class Choices:
         nearest, assumption = environments.nearest_version(spec.id)
         if assumption:
             self.assume(assumption)
-        spec = replace(spec, id=nearest)
         if (text := self.given("env_kwargs")) is not None:
             spec = replace(spec, kwargs=spec.kwargs | _json_object(text))
         if (names := self.given("wrappers")) is not None:
@@ -108,7 +107,13 @@ class Choices:
             spec = environments.with_zoo_wrappers(replace(spec, wrappers=[]), wanted)
         if stack := self.whole_numbers("frame_stack"):
             spec = replace(spec, frame_stack=math.prod(stack))
-        self.env = spec
+        if nearest != spec.id and spec.id in environments.WITHOUT_CONTACT_FORCES:
+            spec = replace(spec, wrappers=[WrapperSpec(name="ZeroContactForces"), *spec.wrappers])
+            self.assume(
+                f"Contact forces are observed as zero, as in {spec.id} on MuJoCo 2. "
+                f"For what {nearest} itself observes, give --env {nearest}."
+            )
+        self.env = replace(spec, id=nearest)
 
     def expect_frames(self, frames: int, size: int = 84) -> None:
         """For a network that reads `frames` grey images: preprocess an Atari game to give them."""

@@ -10,7 +10,7 @@ from rewardboard.cli import output
 
 def convert(
     file: Annotated[Path, typer.Argument(help="A checkpoint. It is never changed.")],
-    out: Annotated[Path, typer.Argument(help="The file to write, or a folder to write it in.")],
+    out: Annotated[str, typer.Argument(help="The file to write, or a folder to write it in.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
 ) -> None:
     """Copy a GPU checkpoint so that its own library loads it without CUDA. Nothing in it is run."""

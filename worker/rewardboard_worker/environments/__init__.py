@@ -6,17 +6,15 @@ Nothing here imports torch until a wrapper from Stable-Baselines3 is asked for.
 from rewardboard_worker.environments.atari import atari_spec
 from rewardboard_worker.environments.building import make
 from rewardboard_worker.environments.catalog import is_atari, known_ids, nearest_version
+from rewardboard_worker.environments.contact_forces import WITHOUT_CONTACT_FORCES
 from rewardboard_worker.environments.headless import prepare_headless
 from rewardboard_worker.environments.masks import mask_source
 from rewardboard_worker.environments.scoring import LIFE_LOST
-from rewardboard_worker.environments.wrapper_table import (
-    register_wrapper,
-    with_zoo_wrappers,
-    wrapper_names,
-)
+from rewardboard_worker.environments.wrapper_table import register_wrapper, with_zoo_wrappers
 
 __all__ = [
     "LIFE_LOST",
+    "WITHOUT_CONTACT_FORCES",
     "atari_spec",
     "is_atari",
     "known_ids",
@@ -26,5 +24,4 @@ __all__ = [
     "prepare_headless",
     "register_wrapper",
     "with_zoo_wrappers",
-    "wrapper_names",
 ]

@@ -11,6 +11,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec as Registration
 
 from rewardboard.errors import InvalidInput, MissingExtra, suggest
+from rewardboard_worker.environments import zoo_wrappers
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ gymnasium.register(
     entry_point="rewardboard_worker.training.key_door:KeyDoor",
     max_episode_steps=30,
 )
+zoo_wrappers.register_without_velocities()
 
 
 def known_ids() -> list[str]:

@@ -13,6 +13,7 @@ from rewardboard.wire import codec
 from rewardboard.wire.environments import AtariSpec, EnvSpec, WrapperSpec
 from rewardboard_worker.environments import zoo_wrappers as zoo
 from rewardboard_worker.environments.atari import EpisodicLife
+from rewardboard_worker.environments.contact_forces import zero_contact_forces
 from rewardboard_worker.environments.scoring import Env
 
 
@@ -53,16 +54,13 @@ _TABLE = {
     "TruncatedOnSuccessWrapper": _Entry(zoo.TruncatedOnSuccess),
     "WarpFrame": _Entry(_imported_on_use(_SB3, "WarpFrame")),
     "YAMLCompatResizeObservation": _Entry(zoo.resize),
+    "ZeroContactForces": _Entry(zero_contact_forces),
 }
 
 
 def register_wrapper(name: str, wrap: Callable[..., Env], *, training_only: bool = False) -> None:
     """For plugins: let specs name `wrap(env, **kwargs)`. Evaluation skips it if `training_only`."""
     _TABLE[name] = _Entry(wrap, training_only)
-
-
-def wrapper_names() -> list[str]:
-    return sorted(_TABLE)
 
 
 def apply(env: Env, spec: WrapperSpec, *, training: bool) -> Env:

@@ -1,10 +1,12 @@
 """Wrappers that RL Zoo's configurations name, with the arguments and layouts they have there."""
 
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import WrapperSpec
 from numpy.typing import NDArray
 
 from rewardboard_worker.environments.scoring import Env, Reset, Step, Wrapper
@@ -112,12 +114,21 @@ class TruncatedOnSuccess(Wrapper):
 
 def mask_velocity(env: Env) -> Env:
     """Zeroes the velocities, which makes a classic task one for recurrent policies."""
-    name = env.spec.name if env.spec else None
+    name = env.spec.name.removesuffix("NoVel") if env.spec else None
     if name not in _VELOCITIES:
         raise ValueError(f"it knows the velocities of {', '.join(_VELOCITIES)} only")
     keep = np.ones(env.observation_space.shape or (), env.observation_space.dtype)
     keep[_VELOCITIES[name]] = 0
     return gymnasium.wrappers.TransformObservation(env, keep.__mul__, env.observation_space)
+
+
+def register_without_velocities() -> None:
+    """The ids that the Zoo's recurrent agents were trained on, such as CartPoleNoVel-v1."""
+    masking = WrapperSpec("MaskVelocity", f"{__name__}:mask_velocity", {})
+    for entry in list(gymnasium.registry.values()):
+        if entry.namespace is None and entry.name in _VELOCITIES:
+            id = f"{entry.name}NoVel-v{entry.version}"
+            gymnasium.registry.setdefault(id, replace(entry, id=id, additional_wrappers=(masking,)))
 
 
 def resize(env: Env, shape: int | list[int]) -> Env:

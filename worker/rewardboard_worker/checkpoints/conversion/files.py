@@ -39,7 +39,7 @@ def convert(path: str | Path, out: str | Path) -> Conversion:
     file, target = locate(Path(path)), Path(out)
     if Path(path).is_dir():
         file = with_devices(file)
-    if target.is_dir():
+    if target.is_dir() or str(out).endswith(os.sep):
         target /= file.name
     if target.exists() and target.samefile(file):
         raise InvalidInput(f"{target} is the original, which is never changed. Name another file.")

@@ -15,7 +15,7 @@ from rewardboard_worker.checkpoints.formats import (
     vel,
 )
 from rewardboard_worker.checkpoints.reading.source import Source
-from rewardboard_worker.checkpoints.reading.values import find
+from rewardboard_worker.checkpoints.reading.values import fields
 from rewardboard_worker.checkpoints.saved import Saved
 
 # The first to know a file takes it, so the most general comes last.
@@ -53,7 +53,7 @@ def _why_unknown(source: Source) -> str:
         return "it is from Stable Baselines 2 (TensorFlow), which is not supported. Export to ONNX"
     if "data" in names:
         return "it is a Stable-Baselines3 zip without its weights, policy.pth"
-    if isinstance(find(source.content, "worker"), (bytes, dict)):
+    if fields(source.content).keys() & {"worker", "training_iteration"}:
         return (
             "it is an RLlib algorithm's state. Give the checkpoint's folder, which holds its "
             "policies. One from before Ray 2.1 has none: export its policy to ONNX"

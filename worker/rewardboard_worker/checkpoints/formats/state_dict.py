@@ -53,6 +53,11 @@ class StateDict(Rebuilt):
     statistics: str | None = None
     """The name of something in the file that looks like observation statistics."""
 
+    def needs(self) -> list[Need]:
+        if not self.weights:
+            return [Need("a network's weights. It holds only other tensors, as an optimiser's are")]
+        return super().needs()
+
     def structure(self) -> list[Step]:
         self._spread()  # which may be of an unknown kind too
         acting = self._acting()

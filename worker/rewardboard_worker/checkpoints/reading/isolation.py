@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import gc
 import os
 import pickle
 import resource
@@ -81,6 +82,8 @@ def _receive(pipe: int, deadline: float) -> bytearray | None:
 
 def _serve(work: Callable[[], object], budget: Budget, pipe: int) -> NoReturn:
     try:
+        # Collecting the parent's garbage could free CUDA or OpenGL objects, which aborts a fork.
+        gc.freeze()
         faulthandler.disable()
         sys.setrecursionlimit(5000)
         _restrict(budget)
