@@ -1,10 +1,12 @@
 """Placement and supervision, with real processes on a worker that has two make-believe GPUs."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from rewardboard.connection import Connection
@@ -102,12 +104,8 @@ def test_a_gpu_is_freed_only_when_every_descendant_is_gone(queue, tmp_path, how,
 def test_descendants_are_ended_even_when_their_keeper_is_killed(queue, worker, tmp_path):
     job = submit(queue, FAMILY, tmp_path / "pids")
     pids = pids_in(tmp_path / "pids", 3)
-    (keeper,) = (
-        each
-        for each in worker.descendants()
-        if each.ppid() == worker.process.pid and job.id in " ".join(each.cmdline())
-    )
-    keeper.kill()
+    ancestors = psutil.Process(pids[0]).parents()
+    next(each for each in ancestors if each.ppid() == worker.process.pid).kill()
     assert "were killed" in over(queue, job).error
     assert not any(map(alive, pids))
 
@@ -151,6 +149,12 @@ def test_a_failed_command_shows_its_cause(queue, script, cause):
     assert queue.api.run(job.run).error == job.error
 
 
+def test_a_job_is_given_a_number_of_threads_that_do_not_spin(queue):
+    script = "import os; print(os.environ['MKL_NUM_THREADS'], os.environ['OMP_WAIT_POLICY'])"
+    threads, policy = printed(queue, over(queue, submit(queue, script))).split()
+    assert (int(threads) >= 1, policy) == (True, os.environ.get("OMP_WAIT_POLICY", "PASSIVE"))
+
+
 def test_a_missing_program_is_named(queue):
     done = queue.cli("submit", "no-such-program", "--flag")
     assert done.returncode == 1
@@ -161,6 +165,7 @@ def test_ctrl_c_cancels_what_is_being_followed(queue, tmp_path):
     argv = [*COMMAND, "submit", "--", sys.executable, "-c", FAMILY, tmp_path / "pids"]
     with subprocess.Popen(argv, env=queue.env, stderr=subprocess.PIPE, text=True) as following:
         pids = pids_in(tmp_path / "pids", 3)
+        next(line for line in following.stderr if "running on cuda" in line)
         following.send_signal(signal.SIGINT)
         assert "Cancelled 1 job" in following.stderr.read()
     assert following.returncode == 130

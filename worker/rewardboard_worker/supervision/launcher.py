@@ -14,6 +14,10 @@ from rewardboard_worker.supervision.process import THREAD_VARIABLES
 
 Child = subprocess.Popen[bytes]
 
+# By default OpenMP's threads spin while they wait for each other. When other processes want the
+# cores too, that makes a training many times slower than it would be with one thread.
+_POLITE_THREADS = {"OMP_WAIT_POLICY": "PASSIVE"}
+
 
 class KeeperHandle:
     def __init__(self, channel: socket.socket, spawned: Child | None) -> None:
@@ -99,7 +103,7 @@ def _start_forkserver() -> tuple[Child, socket.socket]:
 def _python(arguments: list[str], channel: socket.socket, variables: dict[str, str]) -> Child:
     return subprocess.Popen(
         [sys.executable, "-m", *arguments],
-        env={**environment_for_jobs(), **variables, "PYTHONUNBUFFERED": "1"},
+        env={**_POLITE_THREADS, **environment_for_jobs(), **variables, "PYTHONUNBUFFERED": "1"},
         stdin=subprocess.DEVNULL,
         pass_fds=[channel.fileno()],
         start_new_session=True,  # Ctrl-C is for the worker, which then stops jobs in good order
