@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from rewardboard_worker import gpus
-from tests.jobs.harness import PLUGIN, Switch, Worker, over, printed, submit, train
+from tests.jobs.harness import PLUGIN, Switch, Worker, over, past, printed, submit, train, when
 
 pytestmark = pytest.mark.gpu
 
@@ -15,6 +15,21 @@ import torch
 found = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
 print(*(f"GPU-{each.uuid}" for each in found))
 """
+
+ON_POLICY = {"n_steps": 32, "batch_size": 32}
+OFF_POLICY = {"learning_starts": 8, "batch_size": 8, "train_freq": 4}
+TRAININGS = [
+    {"algorithm": "ppo", "env": "Pendulum-v1", "hyperparameters": ON_POLICY | {"use_sde": True}},
+    {"algorithm": "recurrent_ppo", "env": "CartPole-v1", "hyperparameters": ON_POLICY},
+    {"algorithm": "sac", "env": "rewardboard/KeyDoor-v0", "hyperparameters": OFF_POLICY},
+    {
+        "algorithm": "maskable_ppo",
+        "env": "rewardboard/KeyDoor-v0",
+        "hyperparameters": ON_POLICY,
+        "n_envs": 2,
+        "subprocesses": True,
+    },
+]
 
 
 @pytest.fixture(scope="module")
@@ -42,15 +57,39 @@ def test_cuda_n_is_the_gpu_that_torch_calls_so_and_the_job_sees_no_other(
     assert printed(queue, submit(queue, LIST_GPUS, device="cpu")) == ""
 
 
-def test_an_agent_trained_on_cuda_is_evaluated_on_the_cpu(torchs_gpus, worker, queue, tmp_path):
-    device = f"cuda:{len(torchs_gpus) - 1}"
-    job = over(queue, train(queue, Switch(tmp_path, "quick"), device=device))
+@pytest.fixture
+def device(torchs_gpus):
+    return f"cuda:{len(torchs_gpus) - 1}"
+
+
+@pytest.mark.parametrize("settings", TRAININGS, ids=lambda each: each["algorithm"])
+def test_an_agent_trained_on_cuda_is_evaluated_there_and_on_the_cpu(
+    worker, queue, device, tmp_path, settings
+):
+    playing = {"episodes": 2, "videos": 0, "max_steps": 20}
+    common = {"env_kwargs": {}, "steps": 128, "evaluation": playing | {"every": 64}}
+    job = over(queue, train(queue, Switch(tmp_path), device, **common, **settings))
     assert job.status == "finished", job.error
     assert queue.api.run(job.run).device == device
     assert "Trying afresh" not in queue.api.console(job.run), "the forkserver has touched CUDA"
+    assert [each.outcome.device for each in queue.api.evaluations(job.run)] == [device] * 2
 
-    evaluation = queue.api.evaluate(queue.api.checkpoints(job.run)[-1].id, episodes=2, device="cpu")
-    assert over(queue, queue.api.job(evaluation.job)).status == "finished"
-    outcome = queue.api.evaluation(evaluation.id).outcome
-    assert (outcome.device, outcome.returns) == ("cpu", [5, 5])
-    assert "cuda:0" in outcome.checkpoint_devices
+    for wanted in (device, "cpu"):
+        evaluation = queue.api.evaluate(job.result["checkpoint"], device=wanted, **playing)
+        played = over(queue, queue.api.job(evaluation.job))
+        assert played.status == "finished", played.error
+        outcome = queue.api.evaluation(evaluation.id).outcome
+        assert (outcome.device, len(outcome.returns)) == (wanted, 2)
+        assert "cuda:0" in outcome.checkpoint_devices
+
+
+def test_a_training_on_cuda_goes_on_there_after_sigterm(worker, queue, device, tmp_path):
+    switch = Switch(tmp_path)
+    job = train(queue, switch, device, algorithm="sac", hyperparameters=OFF_POLICY, steps=1500)
+    past(queue, job, 20)
+    switch.process().terminate()
+    when(queue, job, lambda now: now.interruptions)
+    switch.set("quick")
+    job = over(queue, job)
+    assert (job.status, job.placed) == ("finished", device), job.error
+    assert "resumed from its checkpoint" in queue.api.run(job.run).warnings[0]
