@@ -44,6 +44,18 @@ def test_the_callback_adds_to_the_logger_and_sends_true_rewards(tracking, projec
     assert (info.config["mine"], info.config["model"]["n_steps"]) == (1, 10)
 
 
+def test_hundreds_of_environments_fill_consecutive_steps(tracking, project):
+    model = A2C("MlpPolicy", DummyVecEnv([toys.Toy] * 100), n_steps=5, **SMALL)
+
+    with rb.init(project) as run:
+        model.learn(500, callback=RewardboardCallback())
+
+    rewards = tracking.api.series(run.id, "reward")
+    assert rewards.steps.tolist() == list(range(1, 501))
+    assert rewards.values.tolist() == np.repeat([1, 2, 3, 4, 5], 100).tolist()
+    assert tracking.api.series(run.id, "episode/return").values.tolist() == [15] * 100
+
+
 def test_steps_count_on_over_several_calls_of_learn(tracking, project):
     model = DQN("MlpPolicy", DummyVecEnv([toys.Toy]), buffer_size=100, train_freq=1, **SMALL)
 

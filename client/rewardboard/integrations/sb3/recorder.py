@@ -18,6 +18,8 @@ from rewardboard.tap.guest import spool
 from rewardboard.wire.environments import TRUE_REWARD
 from rewardboard.wire.runs import EPISODE_LENGTH, EPISODE_RETURN, REWARD
 
+_LOGGED_SINGLY = 32  # with more environments, one array is cheaper
+
 
 class Recorder(BaseCallback):
     """Logs `reward` at every environment step, each episode, and all of the logger's numbers.
@@ -52,24 +54,25 @@ class Recorder(BaseCallback):
         self._watched = env
         self._monitors = _monitors(env)
         self._monitored = is_vecenv_wrapped(env, VecMonitor) or all(env.env_is_wrapped(Monitor))
-        self._returns = np.zeros(env.num_envs)
-        self._lengths = np.zeros(env.num_envs, dtype=np.int64)
+        self._returns, self._lengths = [0.0] * env.num_envs, [0] * env.num_envs
         # A model that has trained before may be in the middle of episodes.
-        self._counted_from_start = np.full(env.num_envs, self.model.num_timesteps == 0)
+        self._counted_from_start = [self.model.num_timesteps == 0] * env.num_envs
 
     def _on_step(self) -> bool:
-        infos = self.locals["infos"]
+        # The network has just emptied the processor's caches, and a call into numpy then costs
+        # more than all of this plain Python.
+        infos, dones = self.locals["infos"], self.locals["dones"]
         rewards = self._true_rewards(infos)
         self._last_step = self.step
         first = self._last_step - len(infos) + 1
-        if len(infos) == 1:
-            self.run.log({REWARD: rewards[0]}, step=first)
-        else:
+        if is_wide := len(infos) > _LOGGED_SINGLY:
             self.run.log_array(REWARD, rewards, steps=np.arange(first, first + len(infos)))
-        self._returns += rewards
-        self._lengths += 1
-        for index, (done, info) in enumerate(zip(self.locals["dones"], infos, strict=True)):
-            if done or "episode" in info:
+        for index, info in enumerate(infos):
+            if not is_wide:
+                self.run.log({REWARD: rewards[index]}, first + index)
+            self._returns[index] += float(rewards[index])
+            self._lengths[index] += 1
+            if dones[index] or "episode" in info:
                 self._end_episode(index, info, first + index)
         return True
 
@@ -87,7 +90,7 @@ class Recorder(BaseCallback):
         return normalizer.get_original_reward() if normalizer else self.locals["rewards"]
 
     def _end_episode(self, index: int, info: dict[str, Any], step: int) -> None:
-        counted = float(self._returns[index])
+        counted = self._returns[index]
         if "episode" in info:
             episode_return = np.asarray(info["episode"]["r"]).item()
             length = np.asarray(info["episode"]["l"]).item()
@@ -96,7 +99,7 @@ class Recorder(BaseCallback):
         elif self._monitored or TRUE_REWARD in info:
             return  # Only a life has ended.
         else:
-            episode_return, length = counted, int(self._lengths[index])
+            episode_return, length = counted, self._lengths[index]
         if "episode" in info or self._counted_from_start[index]:
             self.run.log({EPISODE_RETURN: episode_return, EPISODE_LENGTH: length}, step=step)
         self._returns[index], self._lengths[index], self._counted_from_start[index] = 0, 0, True
