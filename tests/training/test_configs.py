@@ -91,6 +91,8 @@ def test_a_name_stays_as_it_was_typed(plan, name):
         (f"{BASE}evaluation:\n\tevery: 5\n  videos: 0", "line 4: .*tab"),
         (f"{BASE}---\n{BASE}", "line 4: a second YAML document"),
         (f"{BASE}name: !!python/object/apply:os.getcwd []", "line 3: the tag .* not supported"),
+        ("behaviors: {3DBall: {trainer_type: ppo}}", "submit -- mlagents-learn"),
+        ("{env: Pendulum-v1, algorithm: td3, hyperparameters: {action_noise: 1}}", "noise_std"),
         ("# nothing", "the file is empty"),
         ("- CartPole-v1", "key: value"),
     ],
@@ -132,6 +134,13 @@ def test_seeds_and_grid_expand_into_runs_that_differ_in_nothing_else(plan):
     assert runs[0].config | {"hyperparameters": {"learning_rate": 0.0001}} == runs[2].config
 
 
+def test_a_grid_may_nest_its_keys_and_an_override_still_beats_it(plan):
+    grid = "grid: {hyperparameters: {gamma: [0.9, 0.8], policy_kwargs: {net_arch: [[8], [16]]}}}"
+    assert [run.config["hyperparameters"] for run in plan(BASE + grid, "gamma=0.5").runs] == [
+        {"gamma": 0.5, "policy_kwargs": {"net_arch": [width]}} for width in (8, 16)
+    ]
+
+
 def test_overrides_beat_the_file_and_its_grid(plan):
     text = f"{BASE}seeds: [0, 1]\ngrid: {{gamma: [0.9, 0.8]}}\n"
     text += "hyperparameters: {policy_kwargs: 'dict(ortho_init=False)'}"
@@ -158,8 +167,9 @@ def test_the_flag_beats_the_config_which_beats_auto(plan, written, flag, device)
     assert plan(text, device=flag).runs[0].config["torch_settings"] == {"device": device}
 
 
-def test_atari_games_are_preprocessed_unless_told_otherwise(plan):
-    text = "env: ALE/Pong-v5\nalgorithm: a2c\n"
+@pytest.mark.parametrize("env", ["ALE/Pong-v5", "PongNoFrameskip-v4", "Pong-v4"])
+def test_atari_games_are_preprocessed_unless_told_otherwise(plan, env):
+    text = f"env: {env}\nalgorithm: a2c\n"
     spec = config.spec_of(plan(text).runs[0].config)
     assert (spec.env.atari.clip_reward, spec.env.frame_stack) == (True, 4)
     assert not spec.evaluation.deterministic

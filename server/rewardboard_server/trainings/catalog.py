@@ -43,6 +43,11 @@ class Catalog:
             (known for known in self._versions(env) if 0 <= version <= _split(known)[1]), env
         )
 
+    def is_atari(self, env: str) -> bool:
+        """Pong goes by ALE/Pong-v5, PongNoFrameskip-v4 and Pong-v4."""
+        has_twin = f"{_split(env)[0]}NoFrameskip-v4" in (self._ids or ())
+        return has_twin or env.startswith("ALE/") or "NoFrameskip-" in env
+
     def _versions(self, env: str) -> list[str]:
         family = _split(env)[0].casefold()
         found = (known for known in self._ids or () if _split(known)[0].casefold() == family)
@@ -52,10 +57,6 @@ class Catalog:
         # Old versions are left out, or 'CartPol' would lead to the deprecated CartPole-v0.
         newest = {_split(known)[0]: known for known in sorted(self._ids or (), key=_split)}
         return suggest(env, newest.values())
-
-
-def is_atari(env: str) -> bool:
-    return env.startswith("ALE/") or "NoFrameskip-" in env
 
 
 def _split(env: str) -> tuple[str, int]:

@@ -11,7 +11,7 @@ from rewardboard.wire.environments import AtariSpec, EnvSpec, WrapperSpec
 from rewardboard.wire.evaluations import EvaluationRequest
 from rewardboard.wire.training import Normalization, TrainingSpec
 from rewardboard_server.trainings import hyperparameters
-from rewardboard_server.trainings.catalog import Catalog, is_atari
+from rewardboard_server.trainings.catalog import Catalog
 from rewardboard_server.trainings.document import Document
 from rewardboard_server.trainings.values import (
     Check,
@@ -117,7 +117,7 @@ def checked(document: Document, catalog: Catalog) -> Config:
     config["name"] = _label(document, "name") or f"{env.rpartition('/')[2]}-{algorithm}"
     config["project"] = _label(document, "project") or env.rpartition("/")[2]
     config["hyperparameters"] = hyperparameters.checked(document, algorithm)
-    config |= _preprocessing(document, config)
+    config |= _preprocessing(document, config, catalog)
     config["evaluation"] = _evaluation(document, config)
     settings = section(document, ("torch_settings",), given.get("torch_settings"), _TORCH)
     config["torch_settings"] = {"device": settings.get("device") or "auto"}
@@ -157,6 +157,8 @@ def _check_keys(document: Document) -> None:
             hint = " It belongs under `hyperparameters`."
         elif key in _EVALUATION:
             hint = " It belongs under `evaluation`."
+        elif key == "behaviors":
+            hint = " For ML-Agents, use `rewardboard submit -- mlagents-learn CONFIG`."
         elif key in _ELSEWHERE:
             hint = f" Did you mean {_ELSEWHERE[key]!r}?"
         else:
@@ -177,11 +179,11 @@ def _label(document: Document, key: str) -> str | None:
         return None if value is None else text(value)
 
 
-def _preprocessing(document: Document, config: Config) -> Config:
+def _preprocessing(document: Document, config: Config, catalog: Catalog) -> Config:
     """Atari games get the standard preprocessing and four stacked frames unless told otherwise."""
     found: Config = {}
     sees_screen = config.get("env_kwargs", {}).get("obs_type") != "ram"
-    if document.data.get("atari") is not None or (is_atari(config["env"]) and sees_screen):
+    if document.data.get("atari") is not None or (catalog.is_atari(config["env"]) and sees_screen):
         found["atari"] = _switch(document, "atari", _ATARI, asdict(AtariSpec()))
         if found["atari"]:
             found["frame_stack"] = config.get("frame_stack", 4)

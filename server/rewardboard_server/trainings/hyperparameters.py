@@ -192,6 +192,8 @@ def _refusal(name: str, unknown: str) -> str:
         hint = " It belongs under hyperparameters.policy_kwargs."
     elif unknown in ("policy", "seed", "n_envs", "normalize", "frame_stack", "steps"):
         hint = " It belongs at the top level of the config."
+    elif unknown == "action_noise" and "noise_type" in algorithm.hyperparameters:
+        hint = " Give noise_type (normal or ornstein-uhlenbeck) and noise_std."
     elif owners:
         hint = f" It belongs to {', '.join(owners)}."
     else:

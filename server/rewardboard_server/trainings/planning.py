@@ -60,7 +60,8 @@ def _override(document: Document, name: str, text: str) -> None:
         document.data.pop("seed" if key == ("seeds",) else "seeds", None)
     grid = document.data.get("grid")
     if isinstance(grid, dict):
-        document.data["grid"] = {axis: grid[axis] for axis in grid if _key(axis) != key}
+        axes = _dotted(grid)
+        document.data["grid"] = {axis: axes[axis] for axis in axes if _key(axis) != key}
     _set(document, key, read_value(text, source), source, text)
 
 
@@ -102,11 +103,7 @@ def _seeds(document: Document, chosen: list[int] | None) -> list[int]:
 
 def _axes(document: Document) -> dict[str, list[Any]]:
     with document.checking("grid"):
-        grid = mapping(document.data.pop("grid", None))
-    nested = grid.get("hyperparameters")
-    if isinstance(nested, dict):
-        del grid["hyperparameters"]
-        grid |= {f"hyperparameters.{name}": values for name, values in nested.items()}
+        grid = _dotted(mapping(document.data.pop("grid", None)))
     for name, values in grid.items():
         with document.checking("grid", name):
             if name in ("seed", "seeds", "grid"):
@@ -114,6 +111,15 @@ def _axes(document: Document) -> dict[str, list[Any]]:
             if not isinstance(values, list) or not values:
                 raise expected("a list of the values to try", values)
     return grid
+
+
+def _dotted(grid: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A grid may nest its keys as the config does, or join them with dots."""
+    axes = {}
+    for name, values in grid.items():
+        nested = isinstance(values, dict)
+        axes |= _dotted(values, f"{prefix}{name}.") if nested else {prefix + name: values}
+    return axes
 
 
 def _expand(document: Document, seeds: list[int], catalog: Catalog) -> list[PlannedRun]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from rewardboard.errors import suggest
 from rewardboard_server.trainings import config, hyperparameters
-from rewardboard_server.trainings.catalog import Catalog, is_atari
+from rewardboard_server.trainings.catalog import Catalog
 from rewardboard_server.trainings.document import BadValue, Document, Key
 from rewardboard_server.trainings.translation import Translation
 from rewardboard_server.trainings.values import list_of
@@ -28,7 +28,7 @@ def recognises(document: Document) -> bool:
 
 def translate(document: Document, overrides: dict[str, str], catalog: Catalog) -> Translation:
     choices = Translation(document, overrides)
-    env, root = _choose_entry(document, choices.take_override("env"))
+    env, root = _choose_entry(document, choices.take_override("env"), catalog)
     algorithm = _choose_algorithm(document, choices.take_override("algorithm"))
     overrides = {_SETTINGS.get(name, name): value for name, value in choices.overrides.items()}
     entry = Translation(document, overrides, root)
@@ -37,7 +37,7 @@ def translate(document: Document, overrides: dict[str, str], catalog: Catalog) -
     entry.use_env(env, catalog)
     entry.write("algorithm", algorithm)
     # The Zoo preprocesses only where the entry says so.
-    if is_atari(env):
+    if catalog.is_atari(env):
         entry.write("atari", False)
     entry.write("frame_stack", 1)
     for source, target in _SETTINGS.items():
@@ -57,7 +57,7 @@ def _entries(document: Document) -> list[str]:
     ]
 
 
-def _choose_entry(document: Document, env: str | None) -> tuple[str, Key]:
+def _choose_entry(document: Document, env: str | None, catalog: Catalog) -> tuple[str, Key]:
     entries = _entries(document)
     named = [name for name in entries if name not in _GENERAL]
     if env is None and len(entries) == len(named) == 1:
@@ -71,7 +71,7 @@ def _choose_entry(document: Document, env: str | None) -> tuple[str, Key]:
     if not entries:
         return env, ()
     family = [name for name in named if name.rpartition("-v")[0] == env.rpartition("-v")[0]]
-    for name in (env, *family, "atari" if is_atari(env) else None, "default"):
+    for name in (env, *family, "atari" if catalog.is_atari(env) else None, "default"):
         if name in entries:
             return env, (name,)
     raise document.error((), f"there is no entry for {env!r}.{suggest(env, named)}")
