@@ -130,6 +130,12 @@ def test_old_stable_baselines_spells_its_step_column_in_two_ways(tmp_path, name,
     assert read(write(tmp_path / name, text)) == ({"x": [(8, 1), (9, 2)]}, [])
 
 
+def test_steps_that_stay_at_zero_are_kept_and_pointed_out(tmp_path):
+    points, (warning,) = read(write(tmp_path / "log.csv", "TotalEnvSteps,x\n0,1\n0,2\n0,3\n"))
+    assert points == {"x": [(0, 1), (0, 2), (0, 3)]}
+    assert "'TotalEnvSteps' is 0 in all of the first 3 rows" in warning
+
+
 def test_a_counter_stands_in_for_steps_and_says_so(tmp_path):
     points, (warning,) = read(write(tmp_path / "log.csv", "Iteration,AverageReturn\n0,1\n"))
     assert points == {"AverageReturn": [(0, 1)]}

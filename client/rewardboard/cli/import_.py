@@ -108,6 +108,8 @@ class _Terminal(Watcher):
         self._progress = progress
         self._task = progress.add_task("", total=None)
         self._quiet = quiet
+        # Only the bar's own console can print above it without leaving pieces of it behind.
+        self._names = progress.console if out.is_terminal and not progress.disable else out
         self._shown: dict[str, list[str]] = {}
 
     def expect(self, size: int) -> None:
@@ -118,7 +120,7 @@ class _Terminal(Watcher):
 
     def update(self, run: ImportedRun) -> None:
         if run.id not in self._shown and not self._quiet:
-            out.print(f"{run.id}  {run.name}")
+            self._names.print(f"{run.id}  {run.name}")
         for warning in run.warnings:
             if warning not in self._shown.get(run.id, ()):
                 err.print(f"warning: {run.name}: {warning}")

@@ -116,6 +116,12 @@ def layout_of(names: Sequence[str], sample: Sample, path: Path, reading: Reading
             "--step-column chooses another.",
         )
     name, value = find(_NAME_COLUMNS, names), find(["value"], names)
+    if len(steps := sample(step)) > 2 and len(set(steps)) == 1 and not (name and value):
+        reading.warn(
+            path,
+            f"{step!r} is {steps[0]:,.0f} in all of the first {len(steps)} rows, so their points "
+            "lie above one another. --step-column chooses another x axis.",
+        )
     own_step = next((own for own in family.steps if folded(own) == folded(step)), step)
     return Layout(
         step=step,
