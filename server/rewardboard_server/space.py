@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from rewardboard.wire import codec
 from rewardboard.wire.evaluations import Evaluation
 from rewardboard.wire.files import Blob, Checkpoint
@@ -82,11 +84,24 @@ class Space:
         if len(checkpoints) < 2 or self.jobs.find(run=run.id, statuses=["queued", "running"]):
             return
         kept = _latest_of_each_sort(checkpoints) | _best_checkpoints(self.evaluations.of(run.id))
+        if run.source != "worker":  # a worker's evaluation returns are those of its evaluations
+            kept |= self._best_by_own_score(run, checkpoints)
         if surplus := [checkpoint for checkpoint in checkpoints if checkpoint.id not in kept]:
             for checkpoint in surplus:
                 self.checkpoints.delete(checkpoint.id)
             self._delete_unused({blob for each in surplus for blob in each.files.values()})
             self.runs.touch(run.id)
+
+    def _best_by_own_score(self, run: RunInfo, checkpoints: list[Checkpoint]) -> set[str]:
+        """The checkpoint nearest in steps to the highest evaluation return that the run logged."""
+        key = run.roles.get("eval_return")
+        parts = list(self.series.points(run.id, key)) if key else []
+        placed = {each.id: each.step for each in checkpoints if each.step is not None}
+        if not placed or not any(map(len, parts)):
+            return set()
+        points = np.concatenate(parts)
+        peak = int(points["step"][np.nan_to_num(points["value"], nan=-np.inf).argmax()])
+        return {min(placed, key=lambda id: abs(placed[id] - peak))}
 
     def _blobs_of(self, run: str | None) -> set[Blob]:
         return {*self.files.blobs(run), *self.checkpoints.blobs(run)}

@@ -1,6 +1,7 @@
 import pytest
 
 from rewardboard.errors import NotFound
+from rewardboard.wire.batches import Batch
 from rewardboard.wire.evaluations import Evaluation, EvaluationRequest, Outcome
 from rewardboard.wire.files import Checkpoint, File
 from rewardboard_server.runs import Runs
@@ -111,6 +112,18 @@ def test_the_rule_keeps_what_a_library_called_best_and_what_has_no_step(services
     services.space.keep_best_and_latest(run)
 
     assert [each.name for each in services.checkpoints.of("run")] == ["at-2", "best_model", "final"]
+
+
+def test_the_rule_goes_by_a_script_s_own_evaluation_returns(services):
+    services.runs.ensure("run")
+    for step, score in {10: 1.0, 20: 9.0, 30: float("nan"), 40: 2.0}.items():
+        add_checkpoint(services, "run", step)
+        scored = [block("eval/return", [step + 1], score)]
+        services.ingest.take("run", Batch(writer=str(step), start=0, stop=1, blocks=scored))
+
+    services.space.keep_best_and_latest(services.runs.get("run"))
+
+    assert [checkpoint.step for checkpoint in services.checkpoints.of("run")] == [20, 40]
 
 
 def test_the_rule_keeps_the_latest_checkpoint_and_the_best_of_each_protocol(services):
