@@ -11,6 +11,7 @@ from rewardboard.wire.runs import RunInfo
 from rewardboard.wire.tokens import IssuedToken, TokenRequest
 from rewardboard_server.services import Services
 from rewardboard_server.settings import Settings
+from tests.support.server import run_cli
 from tests.support.waiting import until
 from tests.support.web import call
 
@@ -105,6 +106,13 @@ def test_tokens_are_stored_hashed_stay_out_of_logs_and_can_be_revoked(server, pr
     assert call(server, "GET", "/api/v1/me", headers=browser).status == 401
     with pytest.raises(Unauthorized):
         Connection(server.url, secret).get("me", dict)
+
+
+def test_commands_print_any_name_in_an_ascii_locale(server):
+    env = server.env | {"PYTHONIOENCODING": "ascii"}
+    created = run_cli("token", "create", "Zoë 😀", "--json", env=env)
+    assert json.loads(created.stdout)["name"] == "Zoë 😀"
+    assert "Zo\\xeb" in run_cli("token", "list", env=env).stdout
 
 
 def test_a_name_that_two_tokens_share_revokes_neither(tracking, project):

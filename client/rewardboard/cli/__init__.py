@@ -1,5 +1,6 @@
 """The `rewardboard` command. Subcommands register as entry points and are imported on use."""
 
+import io
 import sys
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -89,6 +90,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack '±', or a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="rewardboard")
     except RewardboardError as error:

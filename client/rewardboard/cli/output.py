@@ -1,6 +1,6 @@
 """The terminal. Results go to `out`; progress and messages go to `err`, so `--json` stays clean."""
 
-import sys
+import json
 
 from rich.console import Console
 
@@ -12,4 +12,5 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 
 
 def print_json(document: object) -> None:
-    sys.stdout.write(codec.dumps(document).decode() + "\n")
+    """In ASCII, with escapes, so that it reads the same under any locale."""
+    print(json.dumps(codec.as_plain(document), separators=(",", ":")))
