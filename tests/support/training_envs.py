@@ -47,6 +47,27 @@ class Frail(Lives):
         return super().step(action)
 
 
+class Board(gymnasium.Env):
+    """One step, on bytes too few for a CNN. With `key`, they are an entry of a Dict."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, key=None):
+        board = spaces.Box(0, 255, (7, 7, 3), np.uint8)
+        self.observation_space = spaces.Dict({key: board}) if key else board
+
+    def reset(self, *, seed=None, options=None):
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        return self.observation_space.sample(), 1.0, True, False, {}
+
+
+class OldGym(Board):
+    def reset(self):
+        return self.observation_space.sample()
+
+
 class Choice(gymnasium.Env):
     """Five steps, each with a few legal actions. An illegal one raises. `fault` breaks a rule."""
 
@@ -86,6 +107,5 @@ gymnasium.register(
     entry_point="stable_baselines3.common.envs:BitFlippingEnv",
     kwargs={"n_bits": 4},
 )
-gymnasium.register("training/Lives-v0", entry_point=f"{__name__}:Lives")
-gymnasium.register("training/Frail-v0", entry_point=f"{__name__}:Frail")
-gymnasium.register("training/Choice-v0", entry_point=f"{__name__}:Choice")
+for name in ("Lives", "Frail", "Board", "OldGym", "Choice"):
+    gymnasium.register(f"training/{name}-v0", entry_point=f"{__name__}:{name}")

@@ -147,6 +147,7 @@ def test_a_training_that_diverges_says_so(trainer):
         ("CartPole-v1", "td3", "td3 needs Box actions"),
         ("Blackjack-v1", "ppo", "FlattenObservation"),
         ("CartPole-v1", "maskable_ppo", "no action mask"),
+        ("training/OldGym-v0", "ppo", "OldGym has the interface of the old Gym"),
     ],
 )
 def test_an_environment_that_does_not_suit_the_algorithm_is_refused(
@@ -154,6 +155,15 @@ def test_an_environment_that_does_not_suit_the_algorithm_is_refused(
 ):
     with pytest.raises(InvalidInput, match=message):
         trainer.train(env=env, algorithm=algorithm)
+
+
+@pytest.mark.parametrize(("algorithm", "hyperparameters"), [("ppo", PPO_LIKE), ("sac", OFF_POLICY)])
+def test_a_board_too_small_for_a_cnn_gets_a_perceptron(trainer, algorithm, hyperparameters):
+    settings = {"env": "training/Board-v0", "algorithm": algorithm, "steps": 64}
+    with pytest.raises(InvalidInput, match=r"'board' is Box.*36 × 36"):
+        trainer.train(**settings, env_kwargs={"key": "board"})
+    trainer.train(**settings, hyperparameters=hyperparameters)
+    assert trainer.evaluations()[0].outcome.returns == [1, 1]
 
 
 def test_a_gpu_that_torch_cannot_use_is_an_error_and_not_the_cpu(trainer, monkeypatch):

@@ -1,10 +1,12 @@
 """Try an environment before training, so that a mismatch is named here and not deep in a model."""
 
+import inspect
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space
 
 from rewardboard.errors import InvalidInput
 from rewardboard_worker.environments import mask_source
@@ -23,6 +25,12 @@ ACTION_SPACES: dict[str, tuple[type[gymnasium.Space[Any]], ...]] = {
 }
 
 TRIAL_STEPS = 3
+SMALLEST_IMAGE = 36
+
+
+def suits_cnn(space: gymnasium.Space[Any]) -> bool:
+    """A board of bytes, such as MiniGrid's 7 × 7 × 3, is an image too small for the kernels."""
+    return is_image_space(space) and sorted(space.shape or ())[1] >= SMALLEST_IMAGE
 
 
 def uses_masks(algorithm: str, env: Env) -> bool:
@@ -37,8 +45,12 @@ def check(env: Env, algorithm: str, seed: int) -> list[str]:
     """Raise if `algorithm` cannot train on `env`, and return warnings. Plays a few steps."""
     _check_actions(env.action_space, algorithm)
     _check_observations(env.observation_space)
-    observation, info = env.reset(seed=seed)
-    warnings = _compare(observation, env.observation_space, "reset()")
+    try:
+        observation, info = env.reset(seed=seed)
+        warnings = _compare(observation, env.observation_space, "reset()")
+    except (AttributeError, InvalidInput, TypeError, ValueError):
+        _check_interface(env.unwrapped, seed)
+        raise
     has_masks = isinstance(env.action_space, _DISCRETE) and (
         observes_mask(env.observation_space) or mask_source(env, info) is not None
     )
@@ -72,12 +84,32 @@ def _check_actions(space: gymnasium.Space[Any], algorithm: str) -> None:
 
 def _check_observations(space: gymnasium.Space[Any]) -> None:
     parts = space.spaces if isinstance(space, spaces.Dict) else {None: space}
+    advice = "Add `wrappers: [FlattenObservation]` to the config."
+    if observes_mask(space):  # which that wrapper would flatten with the rest
+        advice = "Have the environment give it as a flat float32 Box."
     for key, part in parts.items():
         if not isinstance(part, _FLAT) or np.any(getattr(part, "start", 0)):
             raise InvalidInput(
-                f"{_name(key)} is {part}, which Stable-Baselines3 cannot take. "
-                "Add `wrappers: [FlattenObservation]` to the config."
+                f"{_name(key)} is {part}, which Stable-Baselines3 cannot take. {advice}"
             )
+        if key is not None and is_image_space(part) and not suits_cnn(part):
+            raise InvalidInput(
+                f"{_name(key)} is {part}, which Stable-Baselines3 takes for an image, but its CNN "
+                f"needs {SMALLEST_IMAGE} × {SMALLEST_IMAGE} pixels. {advice}"
+            )
+
+
+def _check_interface(env: Env, seed: int) -> None:
+    takes = inspect.signature(env.reset).parameters.values()
+    seeded = any(each.name == "seed" or each.kind is each.VAR_KEYWORD for each in takes)
+    match seeded and env.reset(seed=seed):
+        case (_, dict()):
+            return
+    raise InvalidInput(
+        f"{type(env).__name__} has the interface of the old Gym. In Gymnasium, "
+        "reset(self, *, seed=None, options=None) returns (observation, info), and step returns "
+        "(observation, reward, terminated, truncated, info)."
+    ) from None
 
 
 def _compare(

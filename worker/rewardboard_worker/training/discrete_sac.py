@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from stable_baselines3.common.noise import ActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import (
     BaseFeaturesExtractor,
     CombinedExtractor,
@@ -28,6 +27,7 @@ from stable_baselines3.common.type_aliases import GymEnv, PyTorchObs, Schedule
 from stable_baselines3.common.utils import polyak_update
 from torch import Tensor, nn
 
+from rewardboard_worker.training.checks import suits_cnn
 from rewardboard_worker.training.masks import MASK, observes_mask
 
 ENTROPY_SHARE = 0.7
@@ -127,7 +127,7 @@ class DiscreteSACPolicy(BasePolicy):
 def _extractor_for(space: spaces.Space[Any]) -> type[BaseFeaturesExtractor]:
     if isinstance(space, spaces.Dict):
         return CombinedExtractor
-    return NatureCNN if is_image_space(space) else FlattenExtractor
+    return NatureCNN if suits_cnn(space) else FlattenExtractor
 
 
 class DiscreteSAC(OffPolicyAlgorithm):

@@ -12,13 +12,13 @@ from stable_baselines3.common import torch_layers
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
 from rewardboard.errors import InvalidInput, RewardboardError
 from rewardboard.wire.training import TrainingSpec
+from rewardboard_worker.training.checks import suits_cnn
 from rewardboard_worker.training.discrete_sac import DiscreteSAC
 
 ALGORITHMS: dict[str, type[BaseAlgorithm]] = {
@@ -83,10 +83,7 @@ def build(spec: TrainingSpec, envs: VecEnv, device: str) -> BaseAlgorithm:
 
 def _policy(spec: TrainingSpec, envs: VecEnv) -> str:
     space = envs.observation_space
-    if isinstance(space, spaces.Dict):
-        kind = "MultiInput"
-    else:
-        kind = "Cnn" if is_image_space(space) else "Mlp"
+    kind = "MultiInput" if isinstance(space, spaces.Dict) else "Cnn" if suits_cnn(space) else "Mlp"
     return f"{kind}LstmPolicy" if spec.algorithm == "recurrent_ppo" else f"{kind}Policy"
 
 
