@@ -99,6 +99,7 @@ def test_everything_stays_under_the_prefix(
         page.get_by_role("button", name="Archive").click()
         expect(page.get_by_text("archived", exact=True)).to_be_visible()
         page.get_by_role("button", name="Undo").click()
+        expect(page.get_by_text("archived", exact=True)).to_be_hidden()
 
         for path, loaded in [
             (f"runs/{run.id}?tab=files", ".downloads"),

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 import rewardboard as rb
 from tests.support.dashboard import RETURN, chart, download, drag, drawn, log_run, spot
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.usefixtures("tracking")
 
@@ -28,8 +29,12 @@ def test_a_live_curve_grows_and_keeps_its_zoom(visit, server, project):
         assert updated["x"] == zoomed["x"]
         assert drawn(chart(page, "train/loss"))["x"] == zoomed["x"]
 
-    chart(page)
-    page.mouse.dblclick(*spot(lead, 0.5))
+    def zoomed_out():  # Plotly times the two clicks, which a busy machine may spread too far.
+        drawn(lead)
+        page.mouse.dblclick(*spot(lead, 0.5))
+        return page.evaluate("location.search") == ""
+
+    until(zoomed_out)
     drawn(lead, lambda figure: figure["x"][1] >= 500)
     page.go_back()
     drawn(lead, lambda figure: figure["x"] == zoomed["x"])

@@ -54,6 +54,20 @@ def test_chosen_groups_are_ranked_and_their_configs_compared(visit, server, cont
     assert not overflows_sideways(page)
 
 
+def test_a_real_contest_comes_first_with_only_the_settings_that_differ_in_it(
+    visit, server, project
+):
+    log_run(project, "sac", {"algo": "sac", "lr": 1}, {RETURN: [5]}, env="Pendulum-v1")
+    for lr in (2, 3):
+        log_run(project, "ppo", {"algo": "ppo", "lr": lr}, {RETURN: [lr]}, env="CartPole-v1")
+    page = visit(server, f"compare?project={project}")
+    expect(page.locator("rb-compare h2")).to_have_text(
+        ["CartPole-v1", "Config differences", "Pendulum-v1", "Config differences"]
+    )
+    differences = page.get_by_role("group", name="Config differences").first
+    expect(differences.locator("tbody tr > *")).to_have_text(["lr", "3", "2"])
+
+
 def test_an_empty_project_says_what_is_missing(visit, server, project):
     page = visit(server, f"compare?project={project}")
     expect(page.get_by_text("Nothing to compare yet")).to_be_visible()

@@ -113,7 +113,8 @@ def test_a_run_started_in_the_browser_grows_plays_its_video_and_is_evaluated_aga
 
     page.goto(f"runs/{run.id}?tab=episodes")
     archive = zipfile.ZipFile(download(page, page.get_by_role("link", name="All as zip")).path())
-    assert len(archive.namelist()) == page.locator(".video-tile").count() >= 3
+    count = page.get_by_role("link", name="Videos").locator(".badge").inner_text()
+    assert len(archive.namelist()) == int(count) >= 3
 
 
 @pytest.fixture(scope="module")
@@ -186,6 +187,11 @@ def test_a_new_run_starts_from_an_earlier_one_and_refuses_a_misspelt_key(lab, vi
     page.get_by_role("button", name="Start training").click()
     expect(page.get_by_role("alert")).to_contain_text("Did you mean 'algorithm'?")
     expect(page.get_by_role("textbox", name="Seeds")).to_have_value("3, 4")
+
+    text.fill("CartPole-v1: {n_timesteps: 1000, policy: MlpPolicy}")  # as in RL Zoo
+    page.get_by_role("textbox", name="Environment").fill("CartPole-v1")
+    page.get_by_role("textbox", name="Algorithm").fill("dqn")
+    expect(page.locator("form .notice.info")).to_contain_text(re.compile("2 runs.*dqn"))
 
 
 def test_the_workers_page_shows_each_device_with_its_memory(lab, visit):

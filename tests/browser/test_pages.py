@@ -42,7 +42,7 @@ def test_signing_in_leads_back_to_the_page_that_was_asked_for(server, visit):
 
 
 def test_an_empty_server_shows_the_way_in_and_its_page_outlives_a_restart(visit, tmp_path):
-    visit.allow("ERR_CONNECTION|ERR_EMPTY_RESPONSE")
+    visit.allow("net::ERR_")
     with Server(tmp_path) as empty:
         page = visit(empty)
         expect(page.get_by_role("heading", level=1)).to_have_text("Get your first run in")
@@ -123,17 +123,24 @@ def test_a_waiting_job_says_why_and_can_be_cancelled(server, visit, project):
 def test_a_hidden_tab_stops_polling_and_catches_up_when_shown(tracking, visit, project):
     run = rb.init(project=project, name="before")
     run.flush()
-    page = visit(tracking, f"runs/{run.id}?tab=config")
+    page = visit(tracking, "signin")
+    page.clock.install()
+    page.goto(f"runs/{run.id}?tab=config")
     expect(page.get_by_role("heading", level=1)).to_have_text("before")
     hide = """hidden => {
         Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
         document.dispatchEvent(new Event("visibilitychange"));
     }"""
     page.evaluate(hide, True)
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.wait_for_timeout(2500)
-    assert not [url for url in requests if "/changes" in url]
+    page.evaluate(
+        """() => {
+            const send = fetch;
+            window.asked = [];
+            window.fetch = (url, options) => asked.push(url) && send(url, options);
+        }"""
+    )
+    page.clock.run_for(10_000)
+    assert not [url for url in page.evaluate("asked") if "/changes" in url]
 
     run.update(name="after")
     run.finish()

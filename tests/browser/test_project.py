@@ -67,16 +67,33 @@ def test_three_flat_runs_at_different_steps_give_a_flat_mean_and_interval(visit,
     expect(lead.locator(".xtitle")).to_have_text("Seconds")
 
 
+def test_a_band_is_paler_where_a_run_has_ended_and_does_not_flatten_the_chart(
+    visit, server, project
+):
+    for seed, (value, length) in enumerate([(100, 20), (200, 17), (600, 20)]):
+        log_run(project, f"flat-{value}", {"seed": seed}, {RETURN: [value] * length})
+    lead = chart(visit(server, f"projects/{project}"))
+    figure = drawn(lead)
+    full, thin = figure["areas"]
+    assert (max(full["x"]), min(thin["x"]), max(thin["x"])) == (16, 16, 19)
+    assert thin["fillcolor"] != full["fillcolor"]
+    assert max(thin["y"]) == pytest.approx(350 + 12.706 * 250, abs=0.1)
+    assert 957.2 < figure["y"][1] < 1100
+    expect(lead).to_contain_text("Where fewer runs have data, the band is paler")
+
+
 def test_each_environment_has_its_own_chart_and_a_group_its_own_colour(
     visit, server, project, sweep
 ):
     log_run(project, "ant", {"lr": 0.5, "gamma": 0.99, "seed": 0}, {RETURN: [9, 9]}, env="Ant-v5")
+    log_run(project, "mute", {"lr": 0.9, "gamma": 0.99, "seed": 0}, {"loss": [1]}, env="Ant-v5")
     page = visit(server, sweep)
     leads = page.locator("rb-chart[lead]")
     expect(leads).to_contain_text(["Hopper-v5", "Ant-v5"])
     hopper, ant = drawn(leads.nth(0)), drawn(leads.nth(1))
     assert (levels(hopper), levels(ant)) == ([1.5, 3.5], [9])
     expect(leads.first.locator(".legend button")).to_have_text(["lr=0.1n = 2", "lr=0.5n = 2"])
+    expect(leads.nth(1)).to_contain_text("Not logged by lr=0.9.")
     colors = [line["line"]["color"] for line in hopper["lines"]]
     assert colors[0] != colors[1] == ant["lines"][0]["line"]["color"]
 
@@ -162,9 +179,11 @@ def test_runs_are_renamed_tagged_noted_archived_and_deleted_with_undo(
 
     act("run-1", "Archive")
     act("run-3", "Delete")
+    undo = page.locator(".toast", has_text="Deleted").get_by_text("Undo")
+    undo.hover()  # which keeps it from going away
     expect(names(page)).to_have_text(["newcomer", "best", "run-2"])
     drawn(chart(page), lambda figure: levels(figure) == [2, 4])
-    page.locator(".toast", has_text="Deleted").get_by_text("Undo").click()
+    undo.click()
     page.get_by_label("Archived").check()
     expect(names(page)).to_have_text(["newcomer", "best", "run-3", "run-2", "run-1"])
 
@@ -174,7 +193,7 @@ def test_many_runs_come_in_pages_and_the_charts_say_what_they_leave_out(visit, s
         log_run(project, f"run-{number}", {"lr": number}, {RETURN: [number]})
     token = server.connection.post("tokens", {"name": project, "scope": "read"}, IssuedToken)
     page = visit(server, f"projects/{project}", token=token.secret)
-    expect(page.get_by_text("newest 12 of 52 groups")).to_be_visible()
+    expect(page.get_by_text("12 of 52 groups, the newest")).to_be_visible()
     page.get_by_role("button", name="Show more").click()
     lines = drawn(chart(page), lambda figure: len(figure["lines"]) == 24)["lines"]
     assert len({(line["line"]["color"], line["line"]["dash"]) for line in lines}) == 24

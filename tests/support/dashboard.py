@@ -40,7 +40,9 @@ def drawn(card, condition=lambda figure: figure["lines"]):
     """What Plotly has drawn in a card, once that meets `condition`."""
 
     def ready():
-        figure = card.locator(".js-plotly-plot").evaluate(_READ)
+        # Only a chart on the screen is drawn, and what loads above it may have pushed it off.
+        card.evaluate("card => card.scrollIntoView({block: 'nearest'})")
+        figure = card.locator(".js-plotly-plot").evaluate_all(f"plots => plots.map({_READ})[0]")
         return figure and condition(figure) and figure
 
     return until(ready, every=0.1)

@@ -32,7 +32,9 @@ function place(menu) {
   const items = find(menu, ".menu-items", HTMLElement);
   const { offsetWidth: width, offsetHeight: height } = items;
   const below = button.bottom + height + 8 < innerHeight || button.top < height + 8;
-  items.style.top = `${below ? button.bottom + 4 : button.top - height - 4}px`;
+  const top = below ? button.bottom + 4 : button.top - height - 4;
+  // A live update can push the button off the screen, and a fixed menu cannot be scrolled to.
+  items.style.top = `${Math.max(8, Math.min(top, innerHeight - height - 8))}px`;
   items.style.left = `${Math.max(8, button.right - width)}px`;
 }
 

@@ -113,6 +113,8 @@ class Chart extends Component {
       return curve && runCount(curve);
     };
     const state = this.#error ? errorState(this.#error) : this.#plot && !shown && loadingState();
+    const notes = [...(shown?.notes ?? [])];
+    if (metric.lacking.length) notes.push(`Not logged by ${metric.lacking.join("; ")}.`);
     render(
       this,
       h(
@@ -125,7 +127,7 @@ class Chart extends Component {
       metric.legend && legend(metric.sources, count),
       this.#plot ?? h("div", { "data-key": "space", class: "plot-space" }),
       state && h("div", { "data-key": "state", class: "chart-state" }, state),
-      shown?.notes.length ? h("p", { class: "chart-notes" }, shown.notes.join(" ")) : null,
+      notes.length > 0 && h("p", { class: "chart-notes" }, notes.join(" ")),
     );
   }
 

@@ -108,12 +108,18 @@ function range({ axis, from, to }) {
   return [
     end("from", "From"),
     end("to", "To"),
-    zoomed &&
-      h(
-        "button",
-        { type: "button", class: "button", onclick: () => zoom(null, null) },
-        "Reset zoom",
-      ),
+    // It keeps its place, so that zooming never wraps the toolbar and moves the charts.
+    h(
+      "button",
+      {
+        type: "button",
+        class: "button",
+        "aria-label": "Reset zoom",
+        disabled: !zoomed,
+        onclick: () => zoom(null, null),
+      },
+      "Reset",
+    ),
   ];
 }
 

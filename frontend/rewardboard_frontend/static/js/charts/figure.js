@@ -1,9 +1,10 @@
 /** Curves as Plotly traces and a layout, with the notes that a reader needs to trust them. */
 
 import { plural } from "../lib/format.js";
+import { areas, leavesChart, yLimits } from "./areas.js";
 import { MOST_SEEDS } from "./curves.js";
 import { FINDING_TITLES } from "./findings.js";
-import { plain, withAlpha } from "./plotly.js";
+import { plain } from "./plotly.js";
 
 /** @typedef {import("./types.js").Curve} Curve */
 /** @typedef {import("./types.js").View} View */
@@ -29,7 +30,7 @@ export function figure(curves, view, findings) {
   const log = view.log && curves.some(({ y }) => y.some((value) => value > 0));
   /** @type {Options[]} */
   const traces = [
-    ...curves.flatMap(ranges),
+    ...curves.flatMap(areas),
     ...curves.flatMap(seeds),
     ...curves.map(line),
     ...curves.flatMap(nonFinite),
@@ -50,7 +51,7 @@ export function figure(curves, view, findings) {
       type: log ? "log" : "linear",
       fixedrange: true,
       visible: curves.some(({ y }) => y.length),
-      ...(log ? { nticks: 5 } : { autorangeoptions: yLimits(curves) }),
+      ...(log ? { nticks: 5, minorloglabels: "complete" } : { autorangeoptions: yLimits(curves) }),
     },
     // Non-finite points have no height. An axis of their own keeps them from moving the real one.
     ...(curves.some((curve) => curve.nonFinite.length) && {
@@ -70,25 +71,6 @@ export function runCount({ n, x }) {
   return `n = ${counts[Math.floor(counts.length * RAGGED)] === most ? most : `${counts[0]}–${most}`}`;
 }
 
-/**
- * Runs never end on the same step, and the interval over the last two is many times wider than the
- * rest. Keep such stretches of a band from flattening the chart.
- * @type {(curves: Curve[]) => Options}
- */
-function yLimits(curves) {
-  const values = curves.flatMap(({ y, low, high, n, raw, seeds }) => {
-    const usual = n?.toSorted((a, b) => a - b)[Math.floor(n.length / 2)] ?? 0;
-    /** @type {(value: number, at: number) => boolean} */
-    const counts = (_, at) => !n || n[at] >= usual;
-    const others = [raw?.low ?? [], raw?.high ?? [], ...seeds.map(({ mean }) => mean)];
-    return [y, low.filter(counts), high.filter(counts), ...others].flat();
-  });
-  const lowest = values.reduce((a, b) => Math.min(a, b), Infinity);
-  const highest = values.reduce((a, b) => Math.max(a, b), -Infinity);
-  const margin = (highest - lowest) * 0.06;
-  return margin > 0 ? { clipmin: lowest - margin, clipmax: highest + margin } : {};
-}
-
 /** @type {(curves: Curve[], view: View) => {unit: number, title: string}} */
 function xUnit(curves, { axis }) {
   if (axis !== "time") return { unit: 1, title: axis === "steps" ? "Steps" : "Episodes" };
@@ -104,28 +86,6 @@ function xRange({ from, to }, unit) {
   if (from === null && to === null) return { autorange: true };
   const range = [from, to].map((end) => (end === null ? null : end / unit));
   return { range, autorange: from === null ? "min" : to === null ? "max" : false };
-}
-
-/** @type {(curve: Curve) => Options[]} */
-function ranges(curve) {
-  /** @type {(range: import("./types.js").Range, alpha: number) => Options[]} */
-  const area = ({ x, low, high }, alpha) => {
-    if (low.every((value, index) => value === high[index] && value === curve.y[index])) return [];
-    const fillcolor = withAlpha(curve.source.color, alpha);
-    return [
-      {
-        x: [...x, ...x.toReversed()],
-        y: [...high, ...low.toReversed()],
-        mode: "lines",
-        fill: "toself",
-        fillcolor,
-        // Without an outline, a spike of a single point would be too thin to see.
-        line: { width: curve.n ? 0 : 1, color: fillcolor, simplify: false },
-        meta: { group: curve.source.id },
-      },
-    ];
-  };
-  return [...(curve.raw ? area(curve.raw, 0.07) : []), ...area(curve, curve.n ? 0.17 : 0.22)];
 }
 
 /** @type {(curve: Curve) => Options[]} */
@@ -209,10 +169,15 @@ function notes(curves, view, log) {
     if (!curves.length) found.push("Every group is switched off. Click one in the legend.");
     else if (view.from !== null || view.to !== null) found.push("No points in this range.");
     else if (view.axis === "episodes") found.push("No episodes to count. Choose steps or time.");
+  } else if (view.axis === "time" && curves.every(({ x }) => x.length <= 1 && !x[0])) {
+    found.push("These points were all logged at once. Choose steps or episodes.");
   } else if (view.log && !log) {
     found.push("No value is above zero, so the scale stays linear.");
   } else if (log && curves.some(({ y }) => y.some((value) => value <= 0))) {
     found.push("Values of zero or less are off the log scale.");
+  }
+  if (!log && leavesChart(curves)) {
+    found.push("Where fewer runs have data, the band is paler and may run off the chart.");
   }
   if (curves.some(({ seeds, source }) => seeds.length && source.runs.length > MOST_SEEDS)) {
     found.push(`Only a group's newest ${MOST_SEEDS} seeds are drawn singly.`);

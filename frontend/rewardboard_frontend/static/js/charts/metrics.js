@@ -38,8 +38,10 @@ export function listMetrics(panels, { findings = [], legend = false } = {}) {
         metric.key.startsWith("@") && metric.names.join(", "),
       ];
       metric.subtitle = about.filter(Boolean).join(" · ");
-      if (metric === first) lead.push({ ...metric, findings, legend });
-      else {
+      if (metric === first) {
+        const lacking = panel.sources.filter((source) => !metric.sources.includes(source));
+        lead.push({ ...metric, findings, legend, lacking: lacking.map(({ label }) => label) });
+      } else {
         metric.findings = findings.filter(({ key }) => key && metric.names.includes(key));
         others.push(metric);
       }
@@ -70,6 +72,7 @@ function metricsOf({ env, sources }) {
     sources: having,
     findings: [],
     legend: false,
+    lacking: [],
   });
   const roles = /** @type {Role[]} */ (Object.keys(ROLE_TITLES)).flatMap((role) => {
     const having = sources.filter(({ roles }) => roles[role]);

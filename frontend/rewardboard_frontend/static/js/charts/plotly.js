@@ -101,7 +101,6 @@ function readTheme() {
   const family = getComputedStyle(document.body).fontFamily;
   const axis = {
     automargin: true,
-    exponentformat: "SI",
     gridcolor: grid,
     linecolor: border,
     tickcolor: border,
@@ -121,8 +120,8 @@ function readTheme() {
         plot_bgcolor: surface,
         showlegend: false,
         title: { font: { size: 14, color: text } },
-        xaxis: { ...axis, zeroline: false },
-        yaxis: { ...axis, ticklabelstandoff: 4 },
+        xaxis: { ...axis, exponentformat: "SI", zeroline: false },
+        yaxis: { ...axis, exponentformat: "e", minexponent: 5, ticklabelstandoff: 4 },
       },
     },
   };

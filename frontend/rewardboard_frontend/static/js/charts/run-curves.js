@@ -1,5 +1,6 @@
 /** <rb-run-curves run="ID"> shows every series of one run, live. */
 
+import { isActive } from "../jobs/status.js";
 import { get } from "../lib/api.js";
 import { live } from "../lib/changes.js";
 import { Component } from "../lib/component.js";
@@ -72,14 +73,17 @@ function sourceOf({ id, name, last, roles, revision }) {
 }
 
 /** @param {RunInfo} run */
-const nothingYet = ({ status }) =>
-  status === "queued" || status === "running"
-    ? emptyState("No curves yet", "They appear here as soon as the run logs a value.")
-    : emptyState(
-        "This run logged no values",
-        "A script adds them with ",
-        h("code", null, 'run.log({"loss": 0.3}, step=128)'),
-        ".",
-      );
+function nothingYet(run) {
+  if (isActive(run)) {
+    return emptyState("No curves yet", "They appear here as soon as the run logs a value.");
+  }
+  const call = h("code", null, 'run.log({"loss": 0.3}, step=128)');
+  return emptyState(
+    "This run has no curves",
+    run.source === "script"
+      ? ["A script adds them with ", call, "."]
+      : "What it does hold is in the other tabs.",
+  );
+}
 
 customElements.define("rb-run-curves", RunCurves);

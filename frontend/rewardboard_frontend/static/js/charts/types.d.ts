@@ -59,6 +59,8 @@ export interface Metric {
   sources: Source[];
   findings: Finding[];
   legend: boolean;
+  /** The groups that a reader would look for in this chart, but that have no such series. */
+  lacking: string[];
 }
 
 export interface Range {

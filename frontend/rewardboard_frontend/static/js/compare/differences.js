@@ -8,23 +8,38 @@ const MOST_VALUES = 6;
 
 /**
  * @param {import("../project/types.js").Comparison} comparison
+ * @param {string[]} ids The groups to set side by side.
  * @param {import("./scores.js").Looks} looks
  */
-export function differencesCard({ groups, differences }, looks) {
+export function differencesCard({ groups, differences: all }, ids, looks) {
   const title = "Config differences";
+  const among = ids.length < groups.length ? "Between the groups above" : "Between all the groups";
+  const places = ids.map((id) => groups.findIndex((group) => group.id === id));
+  const differences = all
+    .map(({ key, values }) => ({ key, values: places.map((place) => values[place]) }))
+    .filter(({ values }) => new Set(values.flat()).size > 1)
+    .sort((a, b) => unset(a.values) - unset(b.values));
   if (!differences.length) {
     const hint = "Apart from their seeds, these runs have the same config.";
-    return card(title, null, emptyState("No differences", hint));
+    return card(title, h("small", null, among), emptyState("No differences", hint));
   }
-  const names = groups.map(({ id }) => h("th", { scope: "col" }, groupName(id, looks)));
+  const names = ids.map((id) => h("th", { scope: "col" }, groupName(id, looks)));
   const head = h("tr", null, h("th", { scope: "col" }, "Setting"), names);
   const rows = differences.map(({ key, values }) =>
     h("tr", null, h("th", { scope: "row" }, key), values.map(cell)),
   );
   const table = h("table", null, h("thead", null, head), h("tbody", null, rows));
-  const scrolling = { class: "table-scroll", role: "group", tabindex: 0, "aria-label": title };
-  return card(title, null, h("div", scrolling, table));
+  const scrolling = {
+    class: "table-scroll differences",
+    role: "group",
+    tabindex: 0,
+    "aria-label": title,
+  };
+  return card(title, h("small", null, among), h("div", scrolling, table));
 }
+
+/** Settings that every group has say the most. @param {(string | null)[][]} values */
+const unset = (values) => values.filter((each) => each.includes(null)).length;
 
 /** @param {(string | null)[]} values */
 const cell = (values) =>

@@ -114,7 +114,7 @@ class Compare extends Component {
       this.#chosen,
       legend(looksOf(groups)),
       matching > groups.length &&
-        h("small", null, `The newest ${groups.length} of ${matching} groups.`),
+        h("small", null, `${groups.length} of ${matching} groups, the newest on each environment.`),
       search && h("small", null, `Only runs that match “${search}”.`),
       filterChips(),
     );
@@ -127,16 +127,23 @@ class Compare extends Component {
    */
   #show(comparison, offered) {
     const looks = new Map(looksOf(offered).map((look) => [look.id, look]));
-    const { rankings, notes } = comparison;
-    const [first, ...others] = rankings
-      .toSorted((a, b) => b.envs.length - a.envs.length)
-      .map((ranking) => rankingCard(ranking, looks));
+    const { groups, rankings, notes } = comparison;
+    const explained = new Set();
+    /** A ranking is followed by what may explain it, once for each set of groups. @param {string[]} ids */
+    const differences = (ids) => {
+      const set = ids.toSorted().join();
+      if (ids.length < 2 || explained.has(set)) return null;
+      explained.add(set);
+      return differencesCard(comparison, ids, looks);
+    };
     render(
       this.#results,
       notes.length > 0 && notice("warning", notes.join("\n")),
-      first,
-      comparison.groups.length > 1 && differencesCard(comparison, looks),
-      others,
+      rankings.map((ranking) => [
+        rankingCard(ranking, looks),
+        differences(ranking.standings.map(({ group }) => group)),
+      ]),
+      differences(groups.map(({ id }) => id)),
     );
   }
 }

@@ -19,7 +19,8 @@ const VERDICTS = {
 /** @type {(ranking: Ranking, looks: Looks) => HTMLElement} */
 export function rankingCard(ranking, looks) {
   const { envs, conclusion, notes, improvements } = ranking;
-  const title = envs.length > 1 ? `Over ${envs.length} environments` : (envs[0] ?? "Scores");
+  const title =
+    envs.length > 1 ? `Over ${envs.length} environments` : (envs[0] ?? "Unknown environment");
   const leaders = improvements.filter(({ group }) => group === ranking.standings[0].group);
   const others = improvements.slice(leaders.length);
   return h(
@@ -56,7 +57,8 @@ function scoreTable(label, standings, looks) {
   const [lowest, highest] = [Math.min(...all), Math.max(...all)];
   /** @param {number} value */
   const along = (value) => (highest > lowest ? ((value - lowest) / (highest - lowest)) * 100 : 50);
-  const scale = `Final score of each run, from ${number(lowest)} to ${number(highest)}`;
+  const range = highest > lowest ? `, from ${number(lowest)} to ${number(highest)}` : "";
+  const scale = `Final score of each run${range}`;
   return table(
     label,
     ["Group", "#n", scale, "#Final IQM", "#Final mean", "#Best IQM", "#Best mean"],

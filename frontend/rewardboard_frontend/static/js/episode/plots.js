@@ -102,6 +102,10 @@ function figure(sides, last) {
       showarrow: false,
     })),
   };
+  // Where two episodes agree, the shorter would otherwise be hidden altogether.
+  const longestFirst = [...sides.entries()].sort(
+    ([, a], [, b]) => b.rewards.length - a.rewards.length,
+  );
   const traces = panels.flatMap(([, pick], panel) => {
     const domain = [Math.max(0, top(panel) - (PANEL_HEIGHT - TITLE_HEIGHT) / height), top(panel)];
     layout[`yaxis${axis(panel)}`] = {
@@ -111,7 +115,7 @@ function figure(sides, last) {
       zeroline: false,
       nticks: 4,
     };
-    return sides.flatMap((steps, side) =>
+    return longestFirst.flatMap(([side, steps]) =>
       pick(steps)
         .slice(0, MOST_ACTIONS)
         .map((y, dimension, all) => {

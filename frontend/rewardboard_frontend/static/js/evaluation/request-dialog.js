@@ -38,13 +38,14 @@ export function evaluationDialog({ title, path, env, initial = {}, onQueued }) {
     field(
       "Environment",
       h("input", { name: "env", value: initial.env, placeholder: env ?? "As saved in the file" }),
+      "A Gymnasium id, as for --env",
     ),
     field("Device", deviceSelect(["cpu", "cpu"])),
     field("Step cap", whole("max_steps", initial.max_steps, 1), "Empty: the environment's own"),
     field(
       "Options",
       h("textarea", { name: "options", rows: 2, placeholder: "activation=relu" }, given),
-      "What the file does not record, one a line",
+      "One a line: activation=relu stands for --activation relu",
     ),
   );
   formDialog({

@@ -21,7 +21,9 @@ export function toast(message, { error = false, action } = {}) {
     h("button", { type: "button", "aria-label": "Dismiss", onclick: dismiss }, "×"),
   );
   find(document, "#toasts", HTMLElement).append(element);
-  setTimeout(dismiss, error || action ? 15_000 : 4000);
+  const expire = () =>
+    element.matches(":hover, :focus-within") ? setTimeout(expire, 1000) : dismiss();
+  setTimeout(expire, error || action ? 15_000 : 4000);
 }
 
 /**

@@ -10,7 +10,7 @@ import { columnMenu, columnTitle } from "./columns.js";
 /** @typedef {import("../charts/types.js").Look} Look */
 
 const DASHES = ["solid", "dash", "dot", "dashdot"];
-const FIELDS = ["id", "name", "project", "status", "seed", "source", "device", "tags"];
+const FIELDS = ["id", "name", "status", "seed", "source", "device", "tags"];
 
 /**
  * Each group's colour is fixed. Dashes set apart those that have the same one in a chart.

@@ -87,7 +87,7 @@ function remarks({ groups, matching }) {
     matching > groups.length &&
       notice(
         "info",
-        `The charts show the newest ${groups.length} of ${integer(matching)} groups. `,
+        `The charts show ${groups.length} of ${integer(matching)} groups, the newest on each environment. `,
         "Search or filter the runs to choose others, or group by fewer settings. ",
         more && h("button", { type: "button", class: "link", onclick }, "Show more"),
       ),

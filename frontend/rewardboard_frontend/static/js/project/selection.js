@@ -25,16 +25,18 @@ export const selection = (project) => ({
   archived: param("archived") === "1",
 });
 
+const groupLimit = () => Math.min(counting("groups") ?? GROUPS.first, GROUPS.most);
+
 /** @param {string} project */
 export const groupQuery = (project) => ({
   ...selection(project),
   by: params("by"),
-  limit: Math.min(counting("groups") ?? GROUPS.first, GROUPS.most),
+  limit: groupLimit(),
 });
 
 /** The next limit for "Show more", or null when there can be no more. @param {number} shown */
 export const moreGroups = (shown) =>
-  shown < GROUPS.most ? Math.min(shown * 2, GROUPS.most) : null;
+  shown < GROUPS.most ? Math.min(groupLimit() * 2, GROUPS.most) : null;
 
 /** The parameters that a project's pages hand on to each other. */
 export const sharedParams = () =>

@@ -16,9 +16,13 @@ import { inspectionView } from "./inspection.js";
 /** @import {Checkpoint} from "../lib/types.js" */
 /** @import {RunState} from "./state.js" */
 
-/** The form starts from the environment and options that last worked. @type {(state: RunState) => object} */
+/**
+ * The form starts from the environment and options that last worked, or else that were last tried.
+ * @type {(state: RunState) => object}
+ */
 function lastSettings({ evaluations }) {
-  const last = evaluations.find(({ job, outcome }) => job && outcome)?.request;
+  const asked = evaluations.filter(({ job }) => job).sort((a, b) => b.created - a.created);
+  const last = (asked.find(({ outcome }) => outcome) ?? asked[0])?.request;
   return last ? { env: last.env, options: last.options } : {};
 }
 

@@ -53,7 +53,7 @@ class RunPage extends LiveView {
     this.#everyEpisode = param("tab") === "episodes";
     const state = await loadRun(this.dataset.run ?? "", this.#everyEpisode);
     this.#jobs = state.jobs.map((job) => job.id);
-    this.#firstTab ||= state.run.source === "upload" ? "checkpoints" : "overview";
+    this.#firstTab ||= firstTab(state);
     document.title = `${state.run.name} · Rewardboard`;
     return { ...state, refresh: () => this.refresh() };
   }
@@ -100,6 +100,13 @@ class RunPage extends LiveView {
       h("div", { class: "stack", "data-key": open }, TABS[open].view(state)),
     ];
   }
+}
+
+/** The curves, unless there will never be any. @param {Omit<RunState, "refresh">} state */
+function firstTab({ run, checkpoints, files }) {
+  if (run.keys.length || isActive(run)) return "overview";
+  if (checkpoints.length) return "checkpoints";
+  return files.some(({ kind }) => kind === "video") ? "episodes" : "overview";
 }
 
 /** More than a few are folded away. @param {string[]} lines */

@@ -12,6 +12,7 @@ import { deviceSelect } from "../workers/devices.js";
 
 const CHECK_AFTER_MS = 400;
 const MOST_NAMES = 6;
+const AS_CONFIGURED = "As the config says";
 
 /** Queues training from an example or an earlier run's config, which is checked as it is edited. */
 class TrainingForm extends Component {
@@ -60,17 +61,19 @@ class TrainingForm extends Component {
       field(
         "Config",
         this.#config,
-        "A Rewardboard config, a vel config or an RL Zoo hyperparameter file.",
+        "A Rewardboard config, a vel config or an RL Zoo hyperparameter file. The fields below override it.",
       ),
       h(
         "div",
         { class: "form-grid" },
-        field("Device", deviceSelect(["", "As the config says"])),
+        field("Device", deviceSelect(["", AS_CONFIGURED])),
         field(
           "Seeds",
-          h("input", { name: "seeds", placeholder: "As the config says", pattern: "[0-9, ]*" }),
-          "One run for each, such as 0, 1, 2",
+          h("input", { name: "seeds", placeholder: AS_CONFIGURED, pattern: "[0-9, ]*" }),
+          "Such as 0, 1, 2",
         ),
+        field("Environment", h("input", { name: "env", placeholder: AS_CONFIGURED })),
+        field("Algorithm", h("input", { name: "algorithm", placeholder: AS_CONFIGURED })),
       ),
       h(
         "label",
@@ -99,9 +102,15 @@ class TrainingForm extends Component {
   #request() {
     const values = new FormData(this.#form);
     const seeds = String(values.get("seeds")).split(/[, ]+/).filter(Boolean).map(Number);
+    // An RL Zoo file names neither.
+    const overrides = ["env", "algorithm"].flatMap((name) => {
+      const value = String(values.get(name)).trim();
+      return value ? [`${name}=${JSON.stringify(value)}`] : [];
+    });
     return {
       config: this.#config.value,
       filename: this.#filename,
+      overrides,
       seeds: seeds.length ? seeds : null,
       device: values.get("device") || null,
       wait_for_device: values.has("wait"),
