@@ -116,7 +116,7 @@ def _noise(values: NDArray[np.float64], window: int) -> NDArray[np.float64]:
     # One jump does not count as noise, so that a short series can show its collapse.
     overall = np.sort(variances)[:-1].mean()
     before = np.convolve(np.r_[0, 0, variances], np.full(window, 1 / window))
-    return np.sqrt(np.maximum(overall, before) / window)
+    return np.asarray(np.sqrt(before.clip(overall) / window))
 
 
 def _first(flags: NDArray[np.bool_], start: int) -> int:

@@ -51,7 +51,7 @@ export function figure(curves, view, findings) {
       type: log ? "log" : "linear",
       fixedrange: true,
       visible: curves.some(({ y }) => y.length),
-      ...(log ? { nticks: 5, minorloglabels: "complete" } : { autorangeoptions: yLimits(curves) }),
+      ...(log ? { nticks: 5, tickformat: "~g" } : { autorangeoptions: yLimits(curves) }),
     },
     // Non-finite points have no height. An axis of their own keeps them from moving the real one.
     ...(curves.some((curve) => curve.nonFinite.length) && {
