@@ -40,6 +40,16 @@ def test_a_live_curve_grows_and_keeps_its_zoom(visit, server, project):
     drawn(lead, lambda figure: figure["x"] == zoomed["x"])
 
 
+def test_charts_share_the_runs_range_unless_a_series_is_a_sliver_of_it(visit, server, project):
+    with rb.init(project=project) as run:
+        run.log_array(RETURN, [1, 2], steps=[100, 1000])
+        run.log_array("train/loss", [1, 2], steps=[400, 800])
+        run.log_array("train/by_update", [1, 2], steps=[1, 10])
+    page = visit(server, f"projects/{project}")
+    assert drawn(chart(page))["x"] == drawn(chart(page, "train/loss"))["x"] == [0, 1010]
+    assert drawn(chart(page, "train/by_update"))["x"][1] < 20
+
+
 def test_a_spike_in_a_million_points_shows_and_zoom_reaches_single_steps(visit, server, project):
     values = np.zeros(1_000_000)
     values[500_001:500_003] = 1000, -1000

@@ -90,6 +90,8 @@ class Members:
     """The series that any of the runs has."""
     roles: dict[Role, list[str]]
     """The names under which the runs log each role."""
+    steps: int
+    """The highest step that any of the runs has logged."""
     revision: int
     """Changes whenever one of the runs does."""
 

@@ -137,5 +137,6 @@ def _members(env: str | None, runs: list[RunInfo]) -> Members:
         omitted=len(runs) - len(kept),
         keys=sorted(set().union(*(run.last for run in kept))),
         roles={role: sorted(names) for role, names in roles.items()},
+        steps=max(point.step for run in kept for point in run.last.values()),
         revision=sum(run.revision for run in kept),
     )

@@ -91,7 +91,7 @@ class Chart extends Component {
       await plot.released;
       // An answer to an older view would undo the zoom that the user has made meanwhile.
       const current = JSON.stringify(view) === JSON.stringify(currentView());
-      if (current && plot === this.#plot) await plot.show(curves, view, metric.findings);
+      if (current && plot === this.#plot) await plot.show(curves, view, metric);
       else this.#stamp = "";
       this.#error = undefined;
     } catch (error) {

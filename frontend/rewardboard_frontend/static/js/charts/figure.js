@@ -12,6 +12,7 @@ import { plain } from "./plotly.js";
 
 const MARKED_UP_TO = 40;
 const RAGGED = 0.15;
+const SLIVER = 0.2;
 const ALERT = "#d9453d";
 /** @type {Record<string, string>} */
 const SYMBOLS = { NaN: "x", Infinity: "triangle-up", "-Infinity": "triangle-down" };
@@ -21,9 +22,9 @@ const SYMBOLS = { NaN: "x", Infinity: "triangle-up", "-Infinity": "triangle-down
  * (steps, episodes or milliseconds) make one on the plot.
  * @param {Curve[]} curves
  * @param {View} view
- * @param {import("./types.js").Finding[]} findings
+ * @param {import("./types.js").Metric} metric
  */
-export function figure(curves, view, findings) {
+export function figure(curves, view, { findings, steps }) {
   const { unit, title } = xUnit(curves, view);
   /** @param {number[]} x */
   const scaled = (x) => (unit === 1 ? x : x.map((each) => each / unit));
@@ -46,7 +47,11 @@ export function figure(curves, view, findings) {
     // The address holds the zoom, so Plotly is to remember nothing.
     uirevision: undefined,
     hovermode: false,
-    xaxis: { type: "linear", title: { text: title }, ...xRange(view, unit) },
+    xaxis: {
+      type: "linear",
+      title: { text: title },
+      ...(zoomed(view, unit) ?? whole(curves, view, steps)),
+    },
     yaxis: {
       type: log ? "log" : "linear",
       fixedrange: true,
@@ -81,9 +86,23 @@ function xUnit(curves, { axis }) {
     : { unit: 1000, title: "Seconds" };
 }
 
-/** @type {(view: View, unit: number) => Options} */
-function xRange({ from, to }, unit) {
-  if (from === null && to === null) return { autorange: true };
+/**
+ * Charts share the range of their runs' steps. A series that would be a sliver of it is on a scale
+ * of its own, such as a count of updates, and is fitted instead.
+ * @type {(curves: Curve[], view: View, steps: number) => Options}
+ */
+function whole(curves, { axis }, steps) {
+  const ends = curves.flatMap(({ x }) => (x.length ? [x[0], x[x.length - 1]] : []));
+  const [first, last] = [Math.min(...ends), Math.max(...ends)];
+  const [start, stop] = [Math.min(0, first), Math.max(steps, last)];
+  if (axis !== "steps" || !(last - first > SLIVER * (stop - start))) return { autorange: true };
+  const maxallowed = stop + (stop - start) / 100; // room for the last marker
+  return { autorange: true, autorangeoptions: { minallowed: start, maxallowed } };
+}
+
+/** @type {(view: View, unit: number) => Options | null} */
+function zoomed({ from, to }, unit) {
+  if (from === null && to === null) return null;
   const range = [from, to].map((end) => (end === null ? null : end / unit));
   return { range, autorange: from === null ? "min" : to === null ? "max" : false };
 }

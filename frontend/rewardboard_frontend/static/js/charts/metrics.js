@@ -61,6 +61,7 @@ function rank({ key, section }) {
 
 /** @type {(panel: Panel) => Metric[]} */
 function metricsOf({ env, sources }) {
+  const steps = Math.max(...sources.map((source) => source.steps));
   /** @type {(key: string, names: string[], title: string, having: Panel["sources"]) => Metric} */
   const metric = (key, names, title, having) => ({
     id: JSON.stringify([env, key]),
@@ -70,6 +71,7 @@ function metricsOf({ env, sources }) {
     subtitle: "",
     section: key.indexOf("/") > 0 ? key.slice(0, key.indexOf("/")) : GENERAL,
     sources: having,
+    steps,
     findings: [],
     legend: false,
     lacking: [],

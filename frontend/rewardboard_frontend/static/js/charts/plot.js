@@ -51,10 +51,10 @@ export class Plot extends Component {
   /**
    * @param {Curve[]} curves
    * @param {View} view
-   * @param {import("./types.js").Finding[]} findings
+   * @param {import("./types.js").Metric} metric
    */
-  async show(curves, view, findings) {
-    const next = { curves, view, ...figure(curves, view, findings) };
+  async show(curves, view, metric) {
+    const next = { curves, view, ...figure(curves, view, metric) };
     const plot = await draw(this.#canvas, next.traces, next.layout);
     if (!this.isConnected) return this.clear();
     if (!this.#shown) {

@@ -68,6 +68,7 @@ function sourceOf({ id, name, last, roles, revision }) {
     names: [name],
     keys: Object.keys(last),
     roles: Object.fromEntries(filled.map(([role, key]) => [role, [key]])),
+    steps: Math.max(...Object.values(last).map(({ step }) => step)),
     revision,
   };
 }

@@ -29,6 +29,8 @@ export interface Source extends Look {
   names: string[];
   keys: string[];
   roles: Partial<Record<Role, string[]>>;
+  /** The highest step of any series. */
+  steps: number;
   revision: number;
 }
 
@@ -57,6 +59,8 @@ export interface Metric {
   subtitle: string;
   section: string;
   sources: Source[];
+  /** Where the axis of steps ends for all of an environment's charts. */
+  steps: number;
   findings: Finding[];
   legend: boolean;
   /** The groups that a reader would look for in this chart, but that have no such series. */

@@ -34,6 +34,7 @@ export interface Members {
   omitted: number;
   keys: string[];
   roles: Partial<Record<Role, string[]>>;
+  steps: number;
   revision: number;
 }
 
