@@ -94,13 +94,13 @@ def test_a_training_that_raises_shows_why_and_keeps_what_it_logged(
     switch = Switch(tmp_path)
     job = train(queue, switch)
     past(queue, job, 11)
+    until(lambda: "system/memory_mib" in queue.api.run(job.run).keys, every=0.2)
     switch.set(behaviour)
     job = over(queue, job)
     assert (job.status, job.attempt) == ("failed", 1)
     assert job.error.startswith(cause)
     assert "switched_env.py" in queue.api.console(job.run)
     assert len(queue.api.series(job.run, "reward")) >= 10
-    assert "system/memory_mib" in queue.api.run(job.run).keys
 
 
 def test_an_evaluation_that_keeps_crashing_is_given_up(queue, trained):

@@ -23,7 +23,6 @@ from tests.jobs.harness import (
     printed,
     submit,
     train,
-    when,
 )
 from tests.support.waiting import until
 
@@ -95,11 +94,11 @@ def test_a_worker_that_dies_or_hangs_leaves_no_job_running_on_either_side(impati
                 assert "hung stopped answering" in over(impatient, stale).error
                 until(lambda: not any(map(alive, orphans)))
                 until(lambda: {psutil.Process(pid).status() for pid in pids} == {"stopped"})
-                assert not killed.info.connected
+                until(lambda: not killed.info.connected)
             finally:
                 hung.process.send_signal(signal.SIGCONT)
             until(lambda: not any(map(alive, pids)))
-            following = when(impatient, submit(impatient, ""), lambda job: job.over)
+            following = over(impatient, submit(impatient, "", wait_for_device=True))
             assert (following.status, following.worker) == ("finished", "hung")
 
 
