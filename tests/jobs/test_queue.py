@@ -375,6 +375,14 @@ def test_a_request_for_a_gpu_waits_for_the_local_worker_that_is_starting(service
     assert queued(services, device="cuda:0").device == "cuda:0"
 
 
+def test_a_job_does_not_ask_for_a_worker_while_one_is_starting(services, clock):
+    services.workers.expect_one()
+    job = queued(services)
+    assert job.waiting == "A worker is starting."
+    clock.advance(60)
+    assert waiting(services, job).startswith("No worker is connected.")
+
+
 def test_commands_go_only_to_workers_that_allow_them(services):
     strict = Caller(services, "strict")
     with pytest.raises(InvalidInput, match="--allow-commands"):

@@ -73,7 +73,7 @@ class Jobs:
             created=now,
             updated=now,
         )
-        job = replace(job, waiting=self._floor().why_waiting(job))
+        job = replace(job, waiting=self._why_waiting(job, self._floor()))
         self._ledger.add(job)
         return job.public()
 
@@ -139,13 +139,18 @@ class Jobs:
         if waiting := self._ledger.waiting():
             floor = self._floor()
             examples = {job.needs: job for job in waiting}
-            reasons = {needs: floor.why_waiting(job) for needs, job in examples.items()}
+            reasons = {needs: self._why_waiting(job, floor) for needs, job in examples.items()}
             for job in waiting:
                 if reasons[job.needs] != job.waiting:
                     self._explain(job.id, reasons[job.needs])
 
     def _floor(self) -> Floor:
         return Floor(self._workers.connected(), self._ledger.held(), self._clock())
+
+    def _why_waiting(self, job: JobRecord, floor: Floor) -> str | None:
+        return (
+            "A worker is starting." if self._workers.is_one_starting() else floor.why_waiting(job)
+        )
 
     def _explain(self, id: str, reason: str | None) -> None:
         with suppress(NotFound):

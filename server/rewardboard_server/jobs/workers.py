@@ -28,10 +28,15 @@ class Workers:
         self.lease_ms = round(lease_seconds * 1000)
         self._arrived = threading.Event()
         self._arrived.set()
+        self._expected_until = 0
 
     def expect_one(self) -> None:
         """Hold questions about devices and environments until a starting worker has registered."""
+        self._expected_until = self._clock() + ARRIVAL_SECONDS * 1000
         self._arrived.clear()
+
+    def is_one_starting(self) -> bool:
+        return not self._arrived.is_set() and self._clock() < self._expected_until
 
     def register(self, id: str, registration: Registration) -> WorkerRecord:
         record = WorkerRecord(

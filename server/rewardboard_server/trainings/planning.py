@@ -115,7 +115,7 @@ def _axes(document: Document) -> dict[str, list[Any]]:
 
 def _dotted(grid: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """A grid may nest its keys as the config does, or join them with dots."""
-    axes = {}
+    axes: dict[str, Any] = {}
     for name, values in grid.items():
         nested = isinstance(values, dict)
         axes |= _dotted(values, f"{prefix}{name}.") if nested else {prefix + name: values}
