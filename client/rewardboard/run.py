@@ -7,7 +7,7 @@ import re
 import sys
 import time
 import traceback
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from time import time_ns
@@ -45,6 +45,8 @@ class Run:
     def __init__(self, id: str, address: Address, *, owner: bool, next_step: int = 0) -> None:
         self.id = id
         self.finished = False
+        self.holders: set[Callable[[], None]] = set()
+        """Called before a checkpoint, a flush and the end, to log the points they hold back."""
         self._address = address
         self._opened = now() if owner else None
         self._epoch = time_ns() // 1000
@@ -133,6 +135,7 @@ class Run:
         Side files such as `vecnormalize.pkl` are found beside it, unless they are given.
         """
         with self._guarded(f"the checkpoint {path}") as channel:
+            self._ask_holders()
             return attachments.add_checkpoint(
                 channel, Path(path), _optional_step(step), env, side_files, name, id
             )
@@ -211,6 +214,7 @@ class Run:
 
     def flush(self, timeout: float = PATIENCE_SECONDS) -> bool:
         """Wait until the server has everything. False after `timeout` seconds without progress."""
+        self._ask_holders()
         return self._live is None or self._live.flush(timeout)
 
     def finish(
@@ -220,6 +224,7 @@ class Run:
         timeout: float = PATIENCE_SECONDS,
     ) -> bool:
         """End the run and deliver the rest, waiting as `flush` does. What is left stays on disk."""
+        self._ask_holders()
         channel, self.finished = self._live, True
         if channel is None:
             return True
@@ -260,6 +265,10 @@ class Run:
             _open_runs.add(self)
             _finish_when_a_child_exits()
         return self._live
+
+    def _ask_holders(self) -> None:
+        for log_held in list(self.holders):
+            log_held()
 
     def _release(self) -> None:
         self._packers.clear()  # sends the next `log` the careful way, which opens a channel
@@ -336,6 +345,7 @@ def _leave_journals_to_parent() -> None:
     for run in list(_open_runs):
         run._channel.writer.disown()
         run._opened = None
+        run.holders.clear()
         run._release()
 
 

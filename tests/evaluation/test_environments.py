@@ -8,7 +8,7 @@ import pytest
 from stable_baselines3.common.atari_wrappers import AtariWrapper
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 
-import tests.support.toy_envs  # noqa: F401
+import tests.support.toy_envs as toys
 from rewardboard.errors import InvalidInput, MissingExtra
 from rewardboard.wire.environments import TRUE_REWARD, AtariSpec, EnvSpec, WrapperSpec
 from rewardboard_worker import environments
@@ -30,6 +30,19 @@ PLAIN_ATARI = AtariSpec(noop_max=0, frame_skip=1, screen_size=8)
 def test_an_unknown_id_gets_the_nearest_one(id, message):
     with pytest.raises(InvalidInput, match=message):
         make(EnvSpec(id=id), training=False)
+
+
+def test_a_reward_that_is_an_array_of_one_number_counts_as_that_number(monkeypatch):
+    step = toys.Toy.step
+    monkeypatch.setattr(
+        toys.Toy, "step", lambda *args: (step(*args)[0], np.array([2.5]), False, False, {})
+    )
+    env = make(EnvSpec(id="toy/Toy-v0"), training=True)
+    env.reset(seed=0)
+
+    _, reward, _, _, info = env.step(0)
+
+    assert (type(reward), reward, info[TRUE_REWARD]) == (float, 2.5, 2.5)
 
 
 def test_an_id_is_never_imported(tmp_path, monkeypatch):

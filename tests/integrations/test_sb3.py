@@ -7,6 +7,7 @@ import pytest
 from sb3_contrib.common.wrappers import TimeFeatureWrapper
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.atari_wrappers import ClipRewardEnv
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecMonitor, VecNormalize
@@ -54,6 +55,19 @@ def test_hundreds_of_environments_fill_consecutive_steps(tracking, project):
     assert rewards.steps.tolist() == list(range(1, 501))
     assert rewards.values.tolist() == np.repeat([1, 2, 3, 4, 5], 100).tolist()
     assert tracking.api.series(run.id, "episode/return").values.tolist() == [15] * 100
+
+
+def test_a_training_that_raises_keeps_every_reward_up_to_then(tracking, project):
+    model = DQN("MlpPolicy", DummyVecEnv([toys.Toy]), buffer_size=100, **SMALL)
+
+    class Failing(BaseCallback):
+        def _on_step(self):
+            return 1 / (7 - self.num_timesteps)
+
+    with pytest.raises(ZeroDivisionError), rb.init(project) as run:
+        model.learn(20, callback=[RewardboardCallback(), Failing()])
+
+    assert tracking.api.series(run.id, "reward").values.tolist() == [1, 2, 3, 4, 5, 1, 2]
 
 
 def test_steps_count_on_over_several_calls_of_learn(tracking, project):

@@ -20,6 +20,11 @@ Reset = tuple[Any, dict[str, Any]]
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 
+def as_reward(given: Any) -> float:
+    """Some environments give an array of one number, which `float` refuses."""
+    return float(given.item() if hasattr(given, "item") else given)
+
+
 class Scorekeeper(Wrapper):
     def __init__(self, env: Env) -> None:
         super().__init__(env)
@@ -42,10 +47,11 @@ class Scorekeeper(Wrapper):
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Step:
-        result = self.env.step(action)
-        self._earned += float(result[1])
-        self.over = result[2] or result[3]
-        return result
+        observation, given, terminated, truncated, info = self.env.step(action)
+        reward = as_reward(given)
+        self._earned += reward
+        self.over = terminated or truncated
+        return observation, reward, terminated, truncated, info
 
 
 class TrueRewards(Wrapper):

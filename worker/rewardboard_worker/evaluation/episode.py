@@ -69,7 +69,7 @@ class Episode:
             with self._random:
                 result = self._env.step(action)
         self.observation, reward, terminated, truncated, self.info = result
-        self.rewards.append(float(reward))
+        self.rewards.append(environments.as_reward(reward))
         if terminated or truncated:
             self.over, self.truncated = True, not terminated
 

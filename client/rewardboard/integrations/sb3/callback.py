@@ -46,9 +46,10 @@ class RewardboardCallback(Recorder):
             )
 
     def _on_step(self) -> bool:
+        super()._on_step()
         if self._every and self.step // self._every > self._saved_at // self._every:
             self._save()
-        return super()._on_step()
+        return True
 
     def _on_training_end(self) -> None:
         super()._on_training_end()
