@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,11 @@ from rewardboard.wire.fields import new_id, now
 from tests.support.server import Server
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# Started with `&` or nohup, pytest and so its children would ignore signals that tests send.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+for ignored in (signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM):
+    signal.signal(ignored, signal.SIG_DFL)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
