@@ -303,6 +303,7 @@ def test_stopping_at_once_still_takes_what_a_better_file_might_have_claimed(
 ):
     (tmp_path / "progress.csv").write_text("time/total_timesteps,train/loss\n10,0.5\n")
     (tmp_path / "0.monitor.csv").write_text(monitor([(3.0, 10, 1.0)]))
+    (tmp_path / "1.monitor.csv").write_text(monitor([(4.0, 10, 2.0)]))
     with importer(server, tmp_path, project) as following:
         (run,) = following.follow(wait=lambda _: True).runs
-    assert stored(server, run.id, "r") == [(10, 3.0)]
+    assert stored(server, run.id, "r") == [(10, 3.0), (20, 4.0)]

@@ -90,8 +90,7 @@ class Importer:
             # Looking through a large tree takes a while: leave the processor to the training.
             if wait(min(max(POLL_SECONDS, 4 * (time.process_time() - began)), _LONGEST_PAUSE)):
                 break
-        for _ in range(2):  # some things are taken only when they are seen a second time
-            self.poll(following=True, last=True)
+        self.poll(following=True, last=True)
         return self._outcome()
 
     def poll(self, following: bool, last: bool = False) -> None:
@@ -136,10 +135,14 @@ class Importer:
     def _catch_up(
         self, candidate: Candidate, run: RunImport, following: bool, patient: bool
     ) -> None:
-        for _ in range(_ATTEMPTS):
-            if run.poll(following) or not patient:
+        # A follower takes some things only when it sees them a second time.
+        calm_looks, needed = 0, 2 if following else 1
+        for _ in range(_ATTEMPTS * needed):
+            calm_looks = calm_looks + 1 if run.poll(following) else 0
+            if calm_looks == needed or not patient:
                 break
-            time.sleep(POLL_SECONDS / 2)
+            if not calm_looks:
+                time.sleep(POLL_SECONDS / 2)
         else:
             run.target.warn(["Its files kept being rewritten. Import it again, or use --follow."])
             run.finish()
