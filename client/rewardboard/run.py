@@ -46,7 +46,7 @@ class Run:
         self.id = id
         self.finished = False
         self.holders: set[Callable[[], None]] = set()
-        """Called before a checkpoint, a flush and the end, to log the points they hold back."""
+        """Called before a checkpoint, resume, flush or finish, to log the points they hold back."""
         self._address = address
         self._opened = now() if owner else None
         self._epoch = time_ns() // 1000
@@ -205,6 +205,7 @@ class Run:
         """Replace the points logged so far beyond `step`: they are hidden, but never deleted."""
         with self._guarded("the step to resume from") as channel:
             step, keys = coerce.as_step(step), None if keys is None else list(keys)
+            self._ask_holders()
             self._epoch = max(self._epoch + 1, time_ns() // 1000)
             self._packers.clear()  # they carry the epoch
             self._last_step, self._first_step = step, step + 1

@@ -57,12 +57,25 @@ def test_hundreds_of_environments_fill_consecutive_steps(tracking, project):
     assert tracking.api.series(run.id, "episode/return").values.tolist() == [15] * 100
 
 
-def test_a_training_that_raises_keeps_every_reward_up_to_then(tracking, project):
+class Failing(BaseCallback):
+    def _on_step(self):
+        return 1 / (7 - self.num_timesteps)
+
+
+def test_a_resume_after_a_training_that_raised_replaces_its_last_rewards(tracking, project):
     model = DQN("MlpPolicy", DummyVecEnv([toys.Toy]), buffer_size=100, **SMALL)
 
-    class Failing(BaseCallback):
-        def _on_step(self):
-            return 1 / (7 - self.num_timesteps)
+    with rb.init(project) as run:
+        with pytest.raises(ZeroDivisionError):
+            model.learn(20, callback=[RewardboardCallback(), Failing()])
+        run.resume(3)
+
+    assert tracking.api.series(run.id, "reward").steps.tolist() == [1, 2, 3]
+    assert len(tracking.api.series(run.id, "reward", replaced=True)) == 7
+
+
+def test_a_training_that_raises_keeps_every_reward_up_to_then(tracking, project):
+    model = DQN("MlpPolicy", DummyVecEnv([toys.Toy]), buffer_size=100, **SMALL)
 
     with pytest.raises(ZeroDivisionError), rb.init(project) as run:
         model.learn(20, callback=[RewardboardCallback(), Failing()])
